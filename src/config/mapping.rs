@@ -15,6 +15,7 @@ pub(super) fn read(section: &mut Section<'_>, max_cell_size: usize) -> Option<Ma
     let format = section
         .require("format", "\"debezium\"", |value| choice(value, &Format::ALL.map(|format| (format.name(), format))));
     let mut slots = Slots::default();
+    slots.time_zone = section.take("time_zone", values::time_zone).flatten();
     section
         .section("types")
         .each(|field, value| values::string(value)?.parse().map(|declared| slots.declare(field, declared)));

@@ -5,6 +5,7 @@ use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use itertools::Itertools;
+use jiff::tz::TimeZone;
 use jiff::{Span, SpanRelativeTo};
 use regex::Regex;
 use toml::Value;
@@ -108,6 +109,24 @@ pub(super) fn instant(value: Value) -> Parsed<i64> {
     instant
         .filter(|&millis| millis >= 0)
         .ok_or_else(|| "a timestamp needs a date, a time and an offset, as in 2024-01-15T12:00:00Z".into())
+}
+
+/// A region such as Asia/Shanghai, or an offset as Java spells it. `None` is UTC.
+pub(super) fn time_zone(value: Value) -> Parsed<Option<TimeZone>> {
+    let name = word(value)?.to_uppercase();
+    let offset = name.trim_start_matches("UTC").trim_start_matches("GMT");
+    if offset.is_empty() || offset == "Z" {
+        return Ok(None);
+    }
+    // Java allows an hour of one digit.
+    let padded = match offset.split_at_checked(1) {
+        Some((sign @ ("+" | "-"), rest)) if rest.find(':').unwrap_or(rest.len()) == 1 => format!("{sign}0{rest}"),
+        _ => offset.to_owned(),
+    };
+    let zone = TimeZone::get(&name).or_else(|_| jiff::fmt::temporal::DateTimeParser::new().parse_time_zone(padded));
+    zone.map(Some).map_err(|_| {
+        "must be a zone such as \"Asia/Shanghai\" (from the tzdata package), or an offset such as \"+08:00\"".into()
+    })
 }
 
 /// A regex that must match a whole name.

@@ -1,11 +1,15 @@
 //! Numbers the source fields that an entry names, so that a record's names are looked up once.
 
+use jiff::tz::TimeZone;
+
 use crate::value::Type;
 
 #[derive(Debug, Default)]
 pub struct Slots {
     by_name: foldhash::HashMap<String, usize>,
     fields: Vec<(String, Option<Type>)>,
+    /// For the expressions over these fields. `None` is UTC.
+    pub time_zone: Option<TimeZone>,
 }
 
 impl Slots {

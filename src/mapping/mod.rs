@@ -64,6 +64,7 @@ impl Mapping {
             ("format", self.format.name().to_owned()),
             ("types", declared.map(|(name, declared)| format!("{name} {declared}")).sorted().join(",")),
             ("decimals", word(self.decimals == Some(Decimals::Base64), "base64")),
+            ("time_zone", self.slots.time_zone.iter().map(zone_name).join("")),
             ("row_key", self.row_key.iter().map(Expression::sql).join(",")),
             ("old_key", word(self.old_key == Some(OldKey::Before), "before")),
             ("salt", self.salt.iter().join("")),
@@ -91,4 +92,8 @@ impl Mapping {
             all
         })
     }
+}
+
+fn zone_name(zone: &jiff::tz::TimeZone) -> String {
+    zone.iana_name().map_or_else(|| zone.to_offset(jiff::Timestamp::UNIX_EPOCH).to_string(), Into::into)
 }
