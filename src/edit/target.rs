@@ -1,6 +1,6 @@
 //! Where an entry's edits go: a table, and the cells that the entry owns in it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::str::FromStr;
 
@@ -102,6 +102,14 @@ impl Layout {
     /// Each family once.
     pub fn families(&self) -> BTreeSet<&str> {
         self.family.iter().chain(self.listed.iter().map(|column| &column.family)).map(String::as_str).collect()
+    }
+
+    /// Each family with its qualifiers, or with none if it is owned whole.
+    pub fn by_family(&self) -> BTreeMap<&str, Vec<&str>> {
+        let mut families = BTreeMap::<_, Vec<_>>::new();
+        self.listed.iter().for_each(|column| families.entry(&*column.family).or_default().push(&*column.qualifier));
+        families.extend(self.family.as_deref().map(|family| (family, Vec::new())));
+        families
     }
 
     /// A cell or family that both own.

@@ -10,9 +10,10 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use bytes::Bytes;
 
 use crate::config::{HBaseConfig, Transport};
-use crate::edit::{Batch, TableName, TableSpec};
+use crate::edit::{Batch, Layout, TableName, TableSpec};
 use crate::trouble::Result;
 
 pub use tables::{Tables, judge};
@@ -31,6 +32,44 @@ pub trait Store: Send + Sync {
 
     /// Sends the rows once, with the write-ahead log on. Those acknowledged leave the batch, even on an error.
     async fn write(&self, batch: &mut Batch, table: &TableInfo) -> Result<()>;
+
+    fn reader(&self) -> &dyn Read;
+}
+
+/// Gives the latest version of the named cells. A row that has none of them is missing.
+#[async_trait]
+pub trait Read: Send + Sync {
+    /// The keys must differ. Each gives a row, in their order, and a missing row has no cells.
+    async fn get(&self, table: &TableName, columns: &Layout, keys: &[&[u8]]) -> Result<Vec<Vec<StoredCell>>>;
+
+    /// The next rows in order, from the key `from` on.
+    async fn scan(&self, table: &TableName, columns: &Layout, from: &[u8], most_rows: usize) -> Result<Page>;
+
+    /// The first key of each region, in order.
+    async fn region_starts(&self, table: &TableName) -> Result<Vec<Vec<u8>>>;
+}
+
+#[derive(Clone, Debug)]
+pub struct StoredCell {
+    pub row: Bytes,
+    pub family: Bytes,
+    pub qualifier: Bytes,
+    pub timestamp: i64,
+    pub value: Bytes,
+}
+
+pub struct Page {
+    pub rows: Vec<Vec<StoredCell>>,
+    /// Where the next page starts. A page may be empty and not be the last.
+    pub next: Option<Vec<u8>>,
+}
+
+impl Page {
+    fn with_more(rows: Vec<Vec<StoredCell>>, from: &[u8]) -> Page {
+        let next =
+            rows.iter().flatten().next_back().map_or_else(|| from.to_vec(), |last| [&last.row[..], &[0]].concat());
+        Page { rows, next: Some(next) }
+    }
 }
 
 #[derive(Clone, Debug, Default)]

@@ -16,6 +16,7 @@ use crate::trouble::Cause;
 const RECORDS: &str = "hbase_sink_records_total";
 const ROWS: &str = "hbase_sink_rows_written_total";
 const CELLS: &str = "hbase_sink_cells_written_total";
+const SERVER_ROWS: &str = "hbase_sink_server_rows_written_total";
 const FLUSH_TIME: &str = "hbase_sink_flush_duration_seconds";
 const RETRIES: &str = "hbase_sink_retries_total";
 const ERRORS: &str = "hbase_sink_errors_total";
@@ -37,6 +38,7 @@ impl Exporter {
         );
         describe_counter!(ROWS, "Rows that HBase acknowledged, after merging");
         describe_counter!(CELLS, "Values and delete markers that HBase acknowledged");
+        describe_counter!(SERVER_ROWS, "Rows that each region server acknowledged");
         describe_histogram!(FLUSH_TIME, "From a flush's start to its last acknowledgement, retries included");
         describe_counter!(RETRIES, "Attempts to write a topic's records that failed and were repeated");
         describe_counter!(ERRORS, "Errors from Kafka and HBase");
@@ -74,6 +76,16 @@ fn record_gauges(status: &Status) {
     );
     set("hbase_sink_buffer_limit_bytes", "The share of max_memory for them", &[], status.buffer_limit_bytes as f64);
 
+    for (table, regions, share) in super::heat::shares() {
+        let labels = [("table", table.to_string())];
+        set("hbase_sink_regions", "Regions of a table that was written lately", &labels, regions as f64);
+        set(
+            "hbase_sink_hottest_region_share",
+            "The share of the last minutes' rows that went to one region",
+            &labels,
+            share,
+        );
+    }
     let mut by_topic = BTreeMap::<&str, Vec<_>>::new();
     for partition in &status.partitions {
         by_topic.entry(&partition.topic).or_default().push(partition);
@@ -160,6 +172,10 @@ pub fn written(topic: &str, table: &TableName, rows: usize, cells: usize) {
     let labels = [("topic", topic.to_owned()), ("table", table.to_string())];
     counter!(ROWS, &labels).increment(rows as u64);
     counter!(CELLS, &labels).increment(cells as u64);
+}
+
+pub fn written_to_server(server: &str, rows: usize) {
+    counter!(SERVER_ROWS, "server" => server.to_owned()).increment(rows as u64);
 }
 
 pub fn flushed(topic: &str, time: Duration) {

@@ -1,5 +1,6 @@
 //! What the daemon shows of itself: metrics, status, logs and the service manager's notifications.
 
+pub mod heat;
 pub mod http;
 pub mod logs;
 pub mod metrics;

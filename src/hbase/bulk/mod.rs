@@ -17,7 +17,7 @@ use tokio::sync::OnceCell;
 use tokio::task::block_in_place;
 
 use super::rpc::{self, Region};
-use super::{Store, TableInfo};
+use super::{Read, Store, TableInfo};
 use crate::edit::{Batch, TableName, TableSpec};
 use crate::trouble::{Cause, Result, Trouble};
 use hfile::{Codec, HFile};
@@ -54,6 +54,10 @@ impl Store for Loader {
 
     async fn create(&self, table: &TableName, spec: &TableSpec) -> Result<()> {
         self.client.create(table, spec).await
+    }
+
+    fn reader(&self) -> &dyn Read {
+        &self.client
     }
 
     async fn write(&self, batch: &mut Batch, table: &TableInfo) -> Result<()> {
@@ -110,9 +114,9 @@ impl Loader {
         let regions = self.client.regions(table).await?;
         let mut rows = spill.rows(table).map_err(disk_trouble)?;
         while let Some(key) = rows.next_key() {
-            let loaded = match regions.iter().find(|region| region.holds(key)) {
-                Some(region) => self.load_region(table, region, &mut rows).await.map(|loaded| loaded.then_some(region)),
-                None => Err(Trouble::new(Cause::RegionMoved, "a region has no server yet")),
+            let loaded = match rpc::holding(&regions, key) {
+                Ok(region) => self.load_region(table, region, &mut rows).await.map(|loaded| loaded.then_some(region)),
+                Err(trouble) => Err(trouble),
             };
             let Ok(Some(region)) = loaded else {
                 self.client.doubt_regions(table, &regions).await;

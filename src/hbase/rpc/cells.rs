@@ -3,6 +3,7 @@
 use bytes::{Buf, BufMut, Bytes};
 
 use crate::edit::Mutation;
+use crate::hbase::StoredCell;
 
 /// The two inner lengths, the timestamp and the type.
 const KEY_OVERHEAD: usize = 2 + 1 + 8 + 1;
@@ -33,12 +34,6 @@ pub(in crate::hbase) fn write_key_value(block: &mut Vec<u8>, row: &[u8], cell: M
     block.put_slice(cell.value);
 }
 
-pub(super) struct StoredCell {
-    pub(super) row: Bytes,
-    pub(super) qualifier: Bytes,
-    pub(super) value: Bytes,
-}
-
 /// Takes the next cell off a block. `None` if it is malformed.
 pub(super) fn read(block: &mut Bytes) -> Option<StoredCell> {
     let take = |from: &mut Bytes, length: usize| (length <= from.len()).then(|| from.split_to(length));
@@ -50,7 +45,7 @@ pub(super) fn read(block: &mut Bytes) -> Option<StoredCell> {
     let row_length = key.try_get_u16().ok()?;
     let row = take(&mut key, row_length.into())?;
     let family_length = key.try_get_u8().ok()?;
-    take(&mut key, family_length.into())?;
-    let qualifier = key.slice(..key.len().checked_sub(8 + 1)?);
-    Some(StoredCell { row, qualifier, value })
+    let family = take(&mut key, family_length.into())?;
+    let qualifier = key.split_to(key.len().checked_sub(8 + 1)?);
+    Some(StoredCell { row, family, qualifier, timestamp: key.get_i64(), value })
 }

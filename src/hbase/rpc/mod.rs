@@ -5,6 +5,7 @@ pub(super) mod cells;
 mod connection;
 mod frame;
 mod load;
+mod meta;
 mod pool;
 pub(super) mod proto;
 mod read;
@@ -18,12 +19,12 @@ use std::sync::{Arc, Mutex};
 
 use async_trait::async_trait;
 
-use super::{Store, TableInfo};
+use super::{Page, Read, Store, StoredCell, TableInfo};
 use crate::config::Registry;
-use crate::edit::{Batch, TableName, TableSpec};
+use crate::edit::{Batch, Layout, TableName, TableSpec};
 use crate::trouble::Result;
 
-pub(super) use regions::Region;
+pub(super) use regions::{Region, holding};
 
 pub struct Client {
     pool: pool::Pool,
@@ -61,6 +62,25 @@ impl Store for Client {
     async fn write(&self, batch: &mut Batch, table: &TableInfo) -> Result<()> {
         self.write_batch(batch, table).await
     }
+
+    fn reader(&self) -> &dyn Read {
+        self
+    }
+}
+
+#[async_trait]
+impl Read for Client {
+    async fn get(&self, table: &TableName, columns: &Layout, keys: &[&[u8]]) -> Result<Vec<Vec<StoredCell>>> {
+        self.get_rows(table, columns, keys).await
+    }
+
+    async fn scan(&self, table: &TableName, columns: &Layout, from: &[u8], most_rows: usize) -> Result<Page> {
+        self.scan_page(table, columns, from, most_rows).await
+    }
+
+    async fn region_starts(&self, table: &TableName) -> Result<Vec<Vec<u8>>> {
+        Ok(self.regions(table).await?.iter().map(|region| region.start.clone()).collect())
+    }
 }
 
 /// Runs every parser of server replies over arbitrary bytes, for the fuzzer.
@@ -70,6 +90,7 @@ pub fn parse_any_reply(bytes: &[u8]) {
     if let Ok((_, Ok(reply))) = frame::parse_reply(bytes::Bytes::copy_from_slice(bytes)) {
         let _ = reply.decode().map(|response| write::acknowledged(response, &[0..3, 3..5]));
         let _ = reply.decode().map(admin::table_info);
+        let _ = read::answered_gets(&reply);
         let _ = read::scanned_rows(&reply).map(|(_, rows)| regions::from_meta_rows(rows));
     }
 }

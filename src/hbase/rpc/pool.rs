@@ -23,6 +23,8 @@ pub(super) enum Service {
     Client,
     /// `Client` on a connection of its own, since a slow lookup closes its connection.
     Meta,
+    /// Another, for the same reason.
+    Read,
     Master,
     Registry,
 }
@@ -86,7 +88,7 @@ impl Pool {
             _ => {}
         }
         let name = match service {
-            Service::Client | Service::Meta => "ClientService",
+            Service::Client | Service::Meta | Service::Read => "ClientService",
             Service::Master => "MasterService",
             Service::Registry => "ClientMetaService",
         };

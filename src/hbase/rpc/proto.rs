@@ -82,6 +82,7 @@ messages! {
         1: columns (message, repeated) Vec<Column>,
         3: start (bytes = "vec", required) Vec<u8>,
         4: stop (bytes = "vec", required) Vec<u8>,
+        8: cache_blocks (bool, required) bool,
         10: max_result_size (uint64, required) u64,
     }
     ScanRequest {
@@ -89,6 +90,7 @@ messages! {
         2: scan (message, optional) Option<Scan>,
         3: scanner (uint64, optional) Option<u64>,
         4: rows (uint32, required) u32,
+        5: close (bool, required) bool,
         6: sequence (uint64, optional) Option<u64>,
     }
     ScanResponse {
@@ -120,6 +122,16 @@ messages! {
         6: durability (uint32, required) u32,
         8: cell_count (int32, required) i32,
     }
+    MultiGet { 1: regions (message, repeated) Vec<RegionGets> }
+    RegionGets {
+        1: region (message, required) RegionName,
+        3: actions (message, repeated) Vec<GetAction>,
+    }
+    GetAction {
+        1: index (uint32, required) u32,
+        3: get (message, required) Get,
+    }
+    RowSize { 2: cells (uint32, required) u32 }
     MultiResponse { 1: regions (message, repeated) Vec<RegionResults> }
     RegionResults {
         1: results (message, repeated) Vec<ActionResult>,
@@ -127,6 +139,7 @@ messages! {
     }
     ActionResult {
         1: index (uint32, required) u32,
+        2: row (message, optional) Option<RowSize>,
         3: exception (message, optional) Option<Exception>,
     }
 

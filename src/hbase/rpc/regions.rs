@@ -6,11 +6,11 @@ use std::time::{Duration, Instant};
 use itertools::Itertools;
 use prost::Message;
 
-use super::read::StoredRow;
+use super::meta::StoredRow;
 use super::{Client, proto};
 use crate::edit::TableName;
 use crate::hbase::exception::classify;
-use crate::trouble::Result;
+use crate::trouble::{Cause, Result, Trouble};
 
 /// However many partitions fail at once, meta is read no more often than this.
 const LEAST_AGE: Duration = Duration::from_millis(50);
@@ -31,6 +31,15 @@ impl Region {
 
 /// Sorted and free of overlaps. There are holes while regions are in transition.
 pub(super) type Regions = Arc<[Region]>;
+
+pub(in crate::hbase) fn holding<'a>(regions: &'a [Region], key: &[u8]) -> Result<&'a Region> {
+    let first_after = regions.partition_point(|region| *region.start <= *key);
+    regions[..first_after].last().filter(|region| region.holds(key)).ok_or_else(unserved)
+}
+
+pub(super) fn unserved() -> Trouble {
+    Trouble::new(Cause::RegionMoved, "a region has no server yet")
+}
 
 #[derive(Default)]
 pub(super) struct Cache(tokio::sync::Mutex<Option<Loaded>>);

@@ -11,10 +11,11 @@ use futures_util::{StreamExt, stream};
 use super::connection::Call;
 use super::frame::{Failure, malformed};
 use super::pool::Service;
-use super::regions::Region;
+use super::regions::{Region, unserved};
 use super::{Client, cells, proto};
 use crate::edit::{Batch, MutationKind};
 use crate::hbase::TableInfo;
+use crate::telemetry::{heat, metrics};
 use crate::trouble::{Cause, Result, Trouble};
 
 pub(super) const REQUEST_ROWS: usize = 2000;
@@ -58,12 +59,16 @@ impl Client {
         let servers = by_server.iter().map(|(server, requests)| self.write_to(server, requests, batch, durability));
         let acknowledged = join_all(servers).await.into_iter().fold(Acknowledged::default(), Acknowledged::add);
 
+        for request in by_server.values().flatten().filter(|_| acknowledged.trouble.is_none()) {
+            for (region, run) in request.regions.iter().zip(&request.runs) {
+                heat::record(&batch.target.table, regions.len(), &region.name, run.len());
+            }
+        }
         batch.drop_written(acknowledged.rows);
         if batch.rows.is_empty() {
             return Ok(());
         }
-        let trouble =
-            acknowledged.trouble.unwrap_or_else(|| Trouble::new(Cause::RegionMoved, "a region has no server yet"));
+        let trouble = acknowledged.trouble.unwrap_or_else(unserved);
         if trouble.cause != Cause::HBaseBusy {
             self.doubt_regions(&batch.target.table, &regions).await;
         }
@@ -80,6 +85,7 @@ impl Client {
         {
             all = all.add(reply.unwrap_or_else(|trouble| Acknowledged { rows: Vec::new(), trouble: Some(trouble) }));
         }
+        metrics::written_to_server(server, all.rows.len());
         all
     }
 

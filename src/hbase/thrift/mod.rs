@@ -1,5 +1,7 @@
 //! Writes through HBase's Thrift1 gateway. Its client blocks, so each call gets a thread and a connection.
 
+mod read;
+
 use std::collections::BTreeMap;
 use std::io::{self, BufReader, BufWriter};
 use std::net::{TcpStream, ToSocketAddrs};
@@ -15,8 +17,8 @@ use thrift::protocol::{TBinaryInputProtocol, TBinaryOutputProtocol};
 use tokio::sync::Semaphore;
 
 use super::exception::{classify, unreachable};
-use super::{FamilyInfo, Store, TableInfo};
-use crate::edit::{Batch, MutationKind, TableName, TableSpec};
+use super::{FamilyInfo, Page, Read, Store, StoredCell, TableInfo};
+use crate::edit::{Batch, Layout, MutationKind, TableName, TableSpec};
 use crate::trouble::{Cause, Result, Trouble};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
@@ -181,5 +183,24 @@ impl Store for Client {
             return Err(classify("TableNotEnabledException", ""));
         }
         outcome
+    }
+
+    fn reader(&self) -> &dyn Read {
+        self
+    }
+}
+
+#[async_trait]
+impl Read for Client {
+    async fn get(&self, table: &TableName, columns: &Layout, keys: &[&[u8]]) -> Result<Vec<Vec<StoredCell>>> {
+        self.get_rows(table, columns, keys).await
+    }
+
+    async fn scan(&self, table: &TableName, columns: &Layout, from: &[u8], most_rows: usize) -> Result<Page> {
+        self.scan_page(table, columns, from, most_rows).await
+    }
+
+    async fn region_starts(&self, table: &TableName) -> Result<Vec<Vec<u8>>> {
+        self.region_start_keys(table).await
     }
 }
