@@ -2,49 +2,53 @@
 
 use std::cmp::Ordering;
 
+use jiff::tz::TimeZone;
+
 use super::{Comparison, Meta, Node, Scope};
 use crate::bad_record::Result;
 use crate::value::{Type, Value, Width};
 
+#[derive(Clone, Copy)]
+pub(super) struct Context<'a, 's> {
+    pub(super) scope: &'s dyn Scope<'a>,
+    pub(super) zone: &'s TimeZone,
+}
+
+/// The type of the field in a slot: a record's, or at load the declared one.
+pub(super) type FieldTypes<'s> = &'s dyn Fn(usize) -> Type;
+
 impl Node {
-    pub(super) fn evaluate<'a>(&'a self, scope: &impl Scope<'a>) -> Result<Value<'a>> {
+    pub(super) fn evaluate<'a>(&'a self, context: Context<'a, '_>) -> Result<Value<'a>> {
         match self {
             Node::Null => Ok(Value::Null),
             Node::Literal(Value::String(text), _) => Ok(Value::String(text.as_ref().into())),
             Node::Literal(value, _) => Ok(value.clone()),
-            Node::Field(slot) => scope.field(*slot),
-            Node::Meta(meta) => Ok(scope.meta(*meta)),
-            Node::Cast(inner, to) => inner.evaluate(scope)?.cast(to),
-            Node::Call(function, arguments) => {
-                let values = arguments.iter().map(|node| node.evaluate(scope)).collect::<Result<Vec<_>>>()?;
-                if values.iter().any(Value::is_null) { Ok(Value::Null) } else { (function.call)(values) }
-            }
-            Node::Coalesce(choices) => {
-                for choice in choices {
-                    let value = choice.evaluate(scope)?;
-                    if !value.is_null() {
-                        return value.cast(&self.type_in(scope));
-                    }
-                }
-                Ok(Value::Null)
-            }
-            Node::Compare(..) | Node::Connect { .. } | Node::Not(_) | Node::IsNull(_) => {
-                Ok(self.truth(scope)?.map_or(Value::Null, Value::Boolean))
+            Node::Field(slot) => context.scope.field(*slot),
+            Node::Meta(meta) => Ok(context.scope.meta(*meta)),
+            Node::Cast(inner, to) => inner.evaluate(context)?.cast_in(to, context.zone),
+            Node::TryCast(inner, to) => Ok(inner.evaluate(context)?.cast_in(to, context.zone).unwrap_or(Value::Null)),
+            Node::Call(call) => call.evaluate(context),
+            Node::Compare(..) | Node::Connect { .. } | Node::Not(_) | Node::IsNull(_) | Node::Is(..) => {
+                Ok(self.truth(context)?.map_or(Value::Null, Value::Boolean))
             }
         }
     }
 
     /// SQL's three values, with `None` for unknown.
-    pub(super) fn truth<'a>(&'a self, scope: &impl Scope<'a>) -> Result<Option<bool>> {
+    pub(super) fn truth<'a>(&'a self, context: Context<'a, '_>) -> Result<Option<bool>> {
         Ok(match self {
-            Node::Compare(comparison, sides) => match (sides[0].evaluate(scope)?, sides[1].evaluate(scope)?) {
-                (Value::Null, _) | (_, Value::Null) => None,
-                (left, right) => Some(comparison.accepts(left.compare(right)?)),
-            },
+            Node::Compare(comparison, sides) => {
+                let (left, right) = (sides[0].evaluate(context)?, sides[1].evaluate(context)?);
+                if left.is_null() || right.is_null() {
+                    matches!(comparison, Comparison::Distinct).then(|| left.is_null() != right.is_null())
+                } else {
+                    Some(comparison.accepts(left.compare_in(right, context.zone)?))
+                }
+            }
             Node::Connect { decisive, operands } => {
                 let mut result = Some(!decisive);
                 for operand in operands {
-                    match operand.truth(scope)? {
+                    match operand.truth(context)? {
                         Some(truth) if truth == *decisive => return Ok(Some(truth)),
                         Some(_) => {}
                         None => result = None,
@@ -52,30 +56,27 @@ impl Node {
                 }
                 result
             }
-            Node::Not(inner) => inner.truth(scope)?.map(|truth| !truth),
-            Node::IsNull(inner) => Some(inner.evaluate(scope)?.is_null()),
-            other => match other.evaluate(scope)?.cast(&Type::Boolean)? {
+            Node::Not(inner) => inner.truth(context)?.map(|truth| !truth),
+            Node::IsNull(inner) => Some(inner.evaluate(context)?.is_null()),
+            Node::Is(truth, inner) => Some(inner.truth(context)? == Some(*truth)),
+            other => match other.evaluate(context)?.cast(&Type::Boolean)? {
                 Value::Boolean(truth) => Some(truth),
                 _ => None,
             },
         })
     }
 
-    pub(super) fn type_in<'a>(&self, scope: &impl Scope<'a>) -> Type {
+    pub(super) fn type_in(&self, fields: FieldTypes<'_>) -> Type {
         match self {
             Node::Null => Type::Unknown,
-            Node::Literal(_, of_type) | Node::Cast(_, of_type) => of_type.clone(),
-            Node::Field(slot) => scope.field_type(*slot),
+            Node::Literal(_, of_type) | Node::Cast(_, of_type) | Node::TryCast(_, of_type) => of_type.clone(),
+            Node::Field(slot) => fields(*slot),
             Node::Meta(Meta::Op | Meta::Topic) => Type::String,
             Node::Meta(Meta::SourceTime) => Type::Instant(Some(3)),
             Node::Meta(Meta::Partition) => Type::Integer(Width::Int),
             Node::Meta(Meta::Offset) => Type::Integer(Width::Big),
-            Node::Call(function, _) => function.result.clone(),
-            Node::Coalesce(choices) => {
-                let typed = choices.iter().filter(|choice| !matches!(choice, Node::Null));
-                typed.map(|choice| choice.type_in(scope)).reduce(Type::common).unwrap_or(Type::Unknown)
-            }
-            Node::Compare(..) | Node::Connect { .. } | Node::Not(_) | Node::IsNull(_) => Type::Boolean,
+            Node::Call(call) => call.type_in(fields),
+            Node::Compare(..) | Node::Connect { .. } | Node::Not(_) | Node::IsNull(_) | Node::Is(..) => Type::Boolean,
         }
     }
 }
@@ -85,7 +86,7 @@ impl Comparison {
     fn accepts(self, order: Option<Ordering>) -> bool {
         match self {
             Comparison::Equal => order.is_some_and(Ordering::is_eq),
-            Comparison::NotEqual => order.is_none_or(Ordering::is_ne),
+            Comparison::NotEqual | Comparison::Distinct => order.is_none_or(Ordering::is_ne),
             Comparison::Less => order.is_some_and(Ordering::is_lt),
             Comparison::AtMost => order.is_some_and(Ordering::is_le),
             Comparison::Greater => order.is_some_and(Ordering::is_gt),

@@ -3,12 +3,21 @@
 mod compile;
 mod evaluate;
 mod functions;
+mod literals;
+mod mistake;
+mod parse;
+mod patterns;
+mod places;
 mod slots;
+
+use jiff::tz::TimeZone;
 
 use crate::bad_record::Result;
 use crate::value::{Type, Value};
 
-use functions::Function;
+use evaluate::Context;
+use functions::Call;
+pub(crate) use parse::FlinkSql;
 pub use slots::Slots;
 
 #[derive(Debug)]
@@ -18,6 +27,7 @@ pub struct Expression {
     /// The slots of the fields that it reads.
     inputs: Vec<usize>,
     meta: Vec<Meta>,
+    zone: TimeZone,
 }
 
 /// What describes the record rather than the row.
@@ -44,9 +54,8 @@ enum Node {
     Field(usize),
     Meta(Meta),
     Cast(Box<Node>, Type),
-    /// A function whose result is null if any argument is.
-    Call(&'static Function, Vec<Node>),
-    Coalesce(Vec<Node>),
+    TryCast(Box<Node>, Type),
+    Call(Box<Call>),
     Compare(Comparison, Box<[Node; 2]>),
     /// AND if `decisive` is false, OR if it is true.
     Connect {
@@ -55,6 +64,8 @@ enum Node {
     },
     Not(Box<Node>),
     IsNull(Box<Node>),
+    /// IS TRUE or IS FALSE.
+    Is(bool, Box<Node>),
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -65,6 +76,8 @@ enum Comparison {
     AtMost,
     Greater,
     AtLeast,
+    /// As `NotEqual`, with null as a value like any other.
+    Distinct,
 }
 
 impl Expression {
@@ -85,16 +98,16 @@ impl Expression {
         match self.root {
             // Most columns are plain fields, and the general case cannot be inlined.
             Node::Field(slot) => scope.field(slot),
-            _ => self.root.evaluate(scope),
+            _ => self.root.evaluate(Context { scope, zone: &self.zone }),
         }
     }
 
     /// Whether the condition is true. An unknown result is not.
     pub fn holds<'a>(&'a self, scope: &impl Scope<'a>) -> Result<bool> {
-        Ok(self.root.truth(scope)? == Some(true))
+        Ok(self.root.truth(Context { scope, zone: &self.zone })? == Some(true))
     }
 
     pub fn type_in<'a>(&self, scope: &impl Scope<'a>) -> Type {
-        self.root.type_in(scope)
+        self.root.type_in(&|slot| scope.field_type(slot))
     }
 }

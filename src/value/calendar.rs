@@ -4,11 +4,12 @@ use jiff::civil::{Date, DateTime, Time};
 use jiff::fmt::temporal::Pieces;
 use jiff::tz::Offset;
 
-pub(super) const SECOND: i64 = 1_000_000_000;
-pub(super) const DAY: i64 = 86_400 * SECOND;
+pub(crate) const SECOND: i64 = 1_000_000_000;
+pub(crate) const MILLISECOND: i64 = 1_000_000;
+pub(crate) const DAY: i64 = 86_400 * SECOND;
 
 /// The calendar repeats every 400 years, which brings PostgreSQL's far dates into the library's range.
-const CYCLE_DAYS: i64 = 146_097;
+pub(super) const CYCLE_DAYS: i64 = 146_097;
 const EPOCH: DateTime = DateTime::constant(1970, 1, 1, 0, 0, 0, 0);
 
 /// The nanoseconds in one unit of an epoch number: Debezium counts ms, µs or ns by the column's precision.
@@ -20,7 +21,7 @@ pub(super) fn unit(precision: u8) -> i64 {
     }
 }
 
-pub(super) fn days(year: i64, month: i64, day: i64) -> Option<i64> {
+pub(crate) fn days(year: i64, month: i64, day: i64) -> Option<i64> {
     let date = Date::new(2000 + year.rem_euclid(400) as i16, month.try_into().ok()?, day.try_into().ok()?).ok()?;
     let in_cycle = date.duration_since(EPOCH.date()).as_secs() / 86_400;
     (year.div_euclid(400) - 5).checked_mul(CYCLE_DAYS)?.checked_add(in_cycle)
@@ -49,8 +50,16 @@ pub(super) fn parse_time(text: &str) -> Option<i64> {
     Some((wall_clock - offset.unwrap_or(0)).rem_euclid(DAY.into()) as i64)
 }
 
+/// Reads what `write_time` wrote, which may be negative or exceed a day.
+pub(super) fn parse_written_time(text: &str) -> Option<i64> {
+    let (sign, text) = text.strip_prefix('-').map_or((1, text), |rest| (-1, rest));
+    let (hours, rest) = text.split_once(':')?;
+    let hours = hours.parse::<i64>().ok()?.checked_mul(3600 * SECOND)?;
+    hours.checked_add(parse_time(&format!("00:{rest}"))?)?.checked_mul(sign)
+}
+
 /// The word for an infinite timestamp.
-pub(super) fn infinity(nanos: i128) -> Option<&'static str> {
+pub(crate) fn infinity(nanos: i128) -> Option<&'static str> {
     match nanos {
         i128::MAX => Some("infinity"),
         i128::MIN => Some("-infinity"),
@@ -58,7 +67,7 @@ pub(super) fn infinity(nanos: i128) -> Option<&'static str> {
     }
 }
 
-pub(super) fn midnight(days: i32) -> i128 {
+pub(crate) fn midnight(days: i32) -> i128 {
     match days {
         i32::MAX => i128::MAX,
         i32::MIN => i128::MIN,
@@ -66,19 +75,24 @@ pub(super) fn midnight(days: i32) -> i128 {
     }
 }
 
-pub(super) fn day_of(nanos: i128) -> i32 {
+pub(crate) fn day_of(nanos: i128) -> i32 {
     nanos.div_euclid(DAY.into()).clamp(i32::MIN.into(), i32::MAX.into()) as i32
+}
+
+/// The year, and a date with the same month, day and weekday.
+pub(crate) fn civil(days: i32) -> (i64, Date) {
+    let days = i64::from(days);
+    let in_cycle =
+        jiff::Timestamp::from_second(days.rem_euclid(CYCLE_DAYS) * 86_400).expect("within 400 years of 1970");
+    let date = Offset::UTC.to_datetime(in_cycle).date();
+    (i64::from(date.year()) + 400 * days.div_euclid(CYCLE_DAYS), date)
 }
 
 pub(super) fn write_date(out: &mut Vec<u8>, days: i32) {
     if let Some(word) = infinity(midnight(days)) {
         return out.extend_from_slice(word.as_bytes());
     }
-    let days = i64::from(days);
-    let in_cycle =
-        jiff::Timestamp::from_second(days.rem_euclid(CYCLE_DAYS) * 86_400).expect("within 400 years of 1970");
-    let date = Offset::UTC.to_datetime(in_cycle).date();
-    let year = i64::from(date.year()) + 400 * days.div_euclid(CYCLE_DAYS);
+    let (year, date) = civil(days);
     match year {
         ..0 => out.push(b'-'),
         10_000.. => out.push(b'+'),

@@ -52,6 +52,14 @@ impl<'a> Value<'a> {
         converted.ok_or_else(|| unfit(kind, to))
     }
 
+    /// For a value that is not null.
+    pub(crate) fn into_integer(self, width: Width) -> Result<i64> {
+        match self.to_integer(width)? {
+            Some(Value::Integer(number, _)) => Ok(number),
+            _ => Err(unfit(self.kind(), &Type::Integer(width))),
+        }
+    }
+
     fn to_boolean(&self) -> Option<bool> {
         match self {
             Value::Boolean(truth) => Some(*truth),
@@ -97,7 +105,7 @@ impl<'a> Value<'a> {
         }
     }
 
-    pub(super) fn into_decimal(self) -> Result<Option<BigDecimal>> {
+    pub(crate) fn into_decimal(self) -> Result<Option<BigDecimal>> {
         match self {
             Value::Decimal(number) => Ok(Some(number)),
             Value::Integer(number, _) => Ok(Some(number.into())),

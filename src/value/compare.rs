@@ -30,6 +30,8 @@ impl Value<'_> {
             (String(a), String(b)) => a.cmp(b),
             (Bytes(a), Bytes(b)) => a.cmp(b),
             (Integer(a, _), Integer(b, _)) => a.cmp(b),
+            (Float(a), Integer(b, _)) => return Ok(a.partial_cmp(&(*b as f32))),
+            (Integer(a, _), Float(b)) => return Ok((*a as f32).partial_cmp(b)),
             _ if either(|value| matches!(value, Time(..))) => {
                 nanos(self, &Type::Time(Some(9)))?.cmp(&nanos(other, &Type::Time(Some(9)))?)
             }

@@ -6,7 +6,7 @@ use bigdecimal::{BigDecimal, RoundingMode};
 use crate::bad_record::Result;
 use crate::limits::{self, DECIMAL_DIGITS};
 
-fn check(digits: usize) -> Result<()> {
+pub(super) fn check(digits: usize) -> Result<()> {
     limits::check(digits, DECIMAL_DIGITS, "digits in a decimal")
 }
 
@@ -54,6 +54,13 @@ pub(super) fn fit(decimal: BigDecimal, precision: usize, scale: i64) -> Option<B
         decimal.with_scale_round(scale, RoundingMode::HalfUp)
     };
     (fitted.digits() as usize <= precision).then_some(fitted)
+}
+
+/// The quotient, cut off after `scale` digits. The divisor is not zero.
+pub(super) fn divide(dividend: &BigDecimal, divisor: &BigDecimal, scale: i64) -> BigDecimal {
+    let (divisor, divisor_scale) = divisor.as_bigint_and_scale();
+    let (dividend, _) = dividend.with_scale(scale + divisor_scale).into_bigint_and_scale();
+    BigDecimal::new(dividend / &*divisor, scale)
 }
 
 /// The spellings of Debezium's string mode, and Java's.

@@ -1,20 +1,27 @@
 //! Typed values: read from JSON, cast as in SQL, and encoded as cells.
 
-mod calendar;
+mod arithmetic;
+pub(crate) mod calendar;
 mod cast;
 mod compare;
 mod decimal;
+mod declaration;
 mod encoding;
 mod nested;
+mod precision;
 mod read;
 mod structured;
 mod text;
 mod types;
+pub(crate) mod zone;
 
 use std::borrow::Cow;
 
 use bigdecimal::BigDecimal;
 
+use crate::bad_record::Result;
+
+pub(crate) use arithmetic::Operator;
 pub use encoding::Encoding;
 pub use read::{Decimals, Reading};
 pub use types::{Members, Type, Width};
@@ -50,8 +57,29 @@ impl Value<'_> {
         matches!(self, Value::Null)
     }
 
+    /// An untyped number borrows its digits, so it takes the type that they suggest.
+    pub(crate) fn into_owned(self) -> Result<Value<'static>> {
+        Ok(match self {
+            Value::Null => Value::Null,
+            Value::Boolean(truth) => Value::Boolean(truth),
+            Value::Integer(number, width) => Value::Integer(number, width),
+            Value::Float(number) => Value::Float(number),
+            Value::Double(number) => Value::Double(number),
+            Value::Decimal(number) => Value::Decimal(number),
+            Value::NonFiniteDecimal(number) => Value::NonFiniteDecimal(number),
+            Value::Number(_) => self.into_number()?,
+            Value::String(text) => Value::String(text.into_owned().into()),
+            Value::Bytes(bytes) => Value::Bytes(bytes.into_owned().into()),
+            Value::Date(days) => Value::Date(days),
+            Value::Time(nanos, digits) => Value::Time(nanos, digits),
+            Value::Timestamp(nanos, digits) => Value::Timestamp(nanos, digits),
+            Value::Instant(nanos, digits) => Value::Instant(nanos, digits),
+            Value::Nested(json) => Value::Nested(json),
+        })
+    }
+
     /// What to call the value in a message, which may not show it.
-    fn kind(&self) -> &'static str {
+    pub(crate) fn kind(&self) -> &'static str {
         match self {
             Value::Null => "a null",
             Value::Boolean(_) => "a boolean",

@@ -3,8 +3,8 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::value::RawValue;
 
-use super::{Reading, Type, Value};
-use crate::bad_record::Result;
+use super::{Decimals, Reading, Type, Value, Width, calendar};
+use crate::bad_record::{BadRecord, Result};
 use crate::json::{self, Object};
 use crate::limits;
 
@@ -12,6 +12,48 @@ pub(super) fn rewrite(json: &str, of_type: &Type, reading: Reading) -> Result<St
     let mut writer = Writer { out: String::with_capacity(json.len()), reading };
     writer.value(json, of_type)?;
     Ok(writer.out)
+}
+
+impl Value<'_> {
+    /// An object's member, or an array's element counted from 1. Null if there is none.
+    pub(crate) fn item(&self, key: Value<'_>, of_type: &Type) -> Result<Value<'static>> {
+        let found = match (self, &key) {
+            (Value::Nested(json), _) if json.starts_with('{') => json::parse::<Object<'_>>(json)?.get(&key.text()?),
+            (Value::Nested(json), Value::Integer(..) | Value::Number(_)) => {
+                let (wanted, mut position, mut found) = (key.into_integer(Width::Big)?, 0, None);
+                json::for_each_element(json, |element| {
+                    position += 1;
+                    found = found.or((position == wanted).then_some(element));
+                    Ok(())
+                })?;
+                found
+            }
+            _ => {
+                let kind = if matches!(self, Value::Nested(_)) { "an array" } else { self.kind() };
+                return Err(BadRecord::new(
+                    format!("{kind} has no such member or element"),
+                    "correct the path, or use JSON_VALUE for JSON inside a string",
+                ));
+            }
+        };
+        found.map_or(Ok(Value::Null), |json| read_back(json, of_type))
+    }
+}
+
+/// Reads a part of what `rewrite` wrote.
+fn read_back(json: &str, of_type: &Type) -> Result<Value<'static>> {
+    const WRITTEN: Reading = Reading { decimals: Some(Decimals::String), debezium_shapes: false };
+    let value = match of_type {
+        Type::Bits(_) => WRITTEN.read(json, &Type::String)?,
+        Type::Time(digits)
+            if json.starts_with('"')
+                && let Some(nanos) = calendar::parse_written_time(&json::string(json)?) =>
+        {
+            Value::Time(nanos, digits.unwrap_or(0))
+        }
+        _ => WRITTEN.read(json, of_type)?,
+    };
+    value.into_owned()
 }
 
 struct Writer {

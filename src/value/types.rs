@@ -1,11 +1,11 @@
 //! The types of values, whether a schema names them or a user declares them in SQL.
 
 use std::fmt;
-use std::str::FromStr;
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
-use regex::Regex;
+use itertools::Itertools;
 
+use super::precision::Shape;
 use crate::limits;
 
 /// An integer's size in bytes.
@@ -20,8 +20,14 @@ pub enum Width {
 impl Width {
     #[inline]
     pub(super) fn holds(self, number: i64) -> bool {
+        self.wrap(number) == number
+    }
+
+    /// Drops the high bits, as Java's narrowing does.
+    #[inline]
+    pub(crate) fn wrap(self, number: i64) -> i64 {
         let spare_bits = 64 - 8 * self as u32;
-        number << spare_bits >> spare_bits == number
+        number << spare_bits >> spare_bits
     }
 }
 
@@ -61,12 +67,18 @@ pub enum Type {
 pub struct Members {
     ordered: Vec<(String, Type)>,
     positions: foldhash::HashMap<String, usize>,
+    /// A schema's names come from records, so only a user's are printed.
+    declared: bool,
 }
 
 impl Members {
     pub fn new(ordered: Vec<(String, Type)>) -> Self {
         let positions = ordered.iter().enumerate().map(|(position, member)| (member.0.clone(), position)).collect();
-        Self { ordered, positions }
+        Self { ordered, positions, declared: false }
+    }
+
+    pub(super) fn declared(ordered: Vec<(String, Type)>) -> Self {
+        Self { declared: true, ..Self::new(ordered) }
     }
 
     /// Values nearly always come in their schema's order, so `likely_position` saves the hashing.
@@ -88,13 +100,17 @@ impl Type {
         match (self, other) {
             (Unknown, _) | (_, Unknown) => Unknown,
             (Integer(a), Integer(b)) => Integer(a.max(b)),
-            (Decimal { scale: a, .. }, Decimal { scale: b, .. }) => Type::decimal(a.max(b)),
-            (Decimal { scale, .. }, Integer(_)) | (Integer(_), Decimal { scale, .. }) => Type::decimal(scale),
+            (a @ (Decimal { .. } | Integer(_)), b @ (Decimal { .. } | Integer(_)))
+                if let Some((a, b)) = Shape::of(&a).zip(Shape::of(&b)) =>
+            {
+                a.common(b).into()
+            }
             (Float, Integer(_)) | (Integer(_), Float) => Float,
             (Time(a), Time(b)) => Time(finer(a, b)),
             (Timestamp(a), Timestamp(b)) => Timestamp(finer(a, b)),
             (Timestamp(a) | Instant(a), Timestamp(b) | Instant(b)) => Instant(finer(a, b)),
             (a, b) if a == b => a,
+            (Struct(a), Struct(b)) if a.ordered == b.ordered => Struct(a),
             (Float | Double, b) | (b, Float | Double) if b.is_numeric() => Double,
             (a, b) if a.is_numeric() && b.is_numeric() => VariableDecimal,
             (Date, time @ (Timestamp(_) | Instant(_))) | (time @ (Timestamp(_) | Instant(_)), Date) => time,
@@ -103,77 +119,27 @@ impl Type {
         }
     }
 
+    /// As `common`, for CASE and arithmetic. There Flink lets the first of two floats or timestamps decide.
+    pub(crate) fn leading(self, other: Type) -> Type {
+        use Type::*;
+        match (&self, &other) {
+            (Float, Double) | (Timestamp(_) | Instant(_), Timestamp(_) | Instant(_)) => self,
+            _ => self.common(other),
+        }
+    }
+
     /// A decimal whose precision is not checked.
     pub fn decimal(scale: i64) -> Type {
         Type::Decimal { precision: limits::DECIMAL_DIGITS, scale }
     }
 
-    fn is_numeric(&self) -> bool {
+    pub(crate) fn is_numeric(&self) -> bool {
         use Type::*;
         matches!(self, Integer(_) | UnsignedBigint | Float | Double | Decimal { .. } | VariableDecimal)
     }
 
-    pub(super) fn is_temporal(&self) -> bool {
+    pub(crate) fn is_temporal(&self) -> bool {
         matches!(self, Type::Date | Type::Time(_) | Type::Timestamp(_) | Type::Instant(_))
-    }
-
-    fn parse(text: &str, depth: usize) -> Result<Type, String> {
-        static SCALAR: LazyLock<Regex> = LazyLock::new(|| {
-            Regex::new(r"^([A-Z_ ]+?) ?(?:\( ?([0-9]{1,10}) ?(?:, ?([0-9]{1,4}) ?)?\))?( [A-Z ]+)?$")
-                .expect("a valid regex")
-        });
-        let text = text.trim().trim_end_matches(" NOT NULL");
-        let inside = |name: &str| text.strip_prefix(name)?.trim_start().strip_prefix('<')?.strip_suffix('>');
-        if depth > limits::NESTING {
-            return Err(format!("a type may nest {} levels at most", limits::NESTING));
-        } else if let Some(element) = inside("ARRAY") {
-            return Ok(Type::Array(Arc::new(Type::parse(element, depth + 1)?)));
-        } else if let Some((key, value)) = inside("MAP").and_then(|pair| pair.split_once(',')) {
-            return Ok(Type::Map(Arc::new((Type::parse(key, depth + 1)?, Type::parse(value, depth + 1)?))));
-        }
-
-        let unknown = || format!("unknown type {text:?}. The types are {DECLARABLE}");
-        let parts = SCALAR.captures(text).ok_or_else(unknown)?;
-        let number = |group| parts.get(group).and_then(|digits| digits.as_str().parse::<usize>().ok());
-        let second_digits = || match number(2) {
-            Some(10..) => Err(format!("{text} is finer than nanoseconds. Use a precision of 0 to 9")),
-            digits => Ok(digits.map(|digits| digits as u8)),
-        };
-        Ok(match format!("{}{}", &parts[1], parts.get(4).map_or("", |suffix| suffix.as_str())).as_str() {
-            "BOOLEAN" => Type::Boolean,
-            "TINYINT" => Type::Integer(Width::Tiny),
-            "SMALLINT" => Type::Integer(Width::Small),
-            "INT" | "INTEGER" => Type::Integer(Width::Int),
-            "BIGINT" => Type::Integer(Width::Big),
-            "BIGINT UNSIGNED" => Type::UnsignedBigint,
-            "FLOAT" => Type::Float,
-            "DOUBLE" | "DOUBLE PRECISION" => Type::Double,
-            "DECIMAL" | "DEC" | "NUMERIC" => match (number(2).unwrap_or(10), number(3).unwrap_or(0)) {
-                (precision @ 1..=1000, scale) if scale <= precision => Type::Decimal { precision, scale: scale as i64 },
-                _ => return Err(format!("{text} needs a precision of 1 to 1000, and a scale no greater")),
-            },
-            "STRING" | "VARCHAR" | "CHAR" => Type::String,
-            "BYTES" | "VARBINARY" | "BINARY" => Type::Bytes,
-            "DATE" => Type::Date,
-            "TIME" | "TIME WITHOUT TIME ZONE" => Type::Time(second_digits()?),
-            "TIMESTAMP" | "TIMESTAMP WITHOUT TIME ZONE" => Type::Timestamp(second_digits()?),
-            "TIMESTAMP_LTZ" | "TIMESTAMP WITH LOCAL TIME ZONE" => Type::Instant(second_digits()?),
-            "TIME WITH TIME ZONE" => Type::ZonedTime,
-            "INTERVAL" => Type::Interval(second_digits()?.unwrap_or(6)),
-            "BIT" => Type::Bits(number(2).ok_or("BIT needs a length, as in BIT(10)")?),
-            _ => return Err(unknown()),
-        })
-    }
-}
-
-const DECLARABLE: &str = "BOOLEAN, TINYINT, SMALLINT, INT, BIGINT, BIGINT UNSIGNED, FLOAT, DOUBLE, DECIMAL(p,s), STRING, \
-    BYTES, DATE, TIME(p), TIME WITH TIME ZONE, TIMESTAMP(p), TIMESTAMP_LTZ(p), INTERVAL, BIT(n), ARRAY<t> and MAP<k,v>";
-
-impl FromStr for Type {
-    type Err = String;
-
-    fn from_str(sql: &str) -> Result<Type, String> {
-        Type::parse(&sql.to_uppercase().split_whitespace().collect::<Vec<_>>().join(" "), 0)
     }
 }
 
@@ -202,6 +168,10 @@ impl fmt::Display for Type {
             Type::Bits(length) => return write!(f, "BIT({length})"),
             Type::Array(element) => return write!(f, "ARRAY<{element}>"),
             Type::Map(pair) => return write!(f, "MAP<{},{}>", pair.0, pair.1),
+            Type::Struct(members) if members.declared => {
+                let member = |(name, of_type): &(String, Type)| format!("`{}` {of_type}", name.replace('`', "``"));
+                return write!(f, "ROW<{}>", members.ordered.iter().map(member).format(","));
+            }
             Type::Struct(_) => ("ROW", &None),
         };
         f.write_str(name)?;

@@ -2,9 +2,13 @@
 
 mod cases;
 mod config;
+mod cookbook;
+mod expression_mistakes;
+pub mod expression_rows;
 mod expressions;
 mod mutations;
 mod pipeline;
 mod preview;
+mod random_expressions;
 mod simulation;
 mod stored;
