@@ -107,7 +107,11 @@ impl Expression {
         Ok(self.root.truth(Context { scope, zone: &self.zone })? == Some(true))
     }
 
+    #[inline]
     pub fn type_in<'a>(&self, scope: &impl Scope<'a>) -> Type {
-        self.root.type_in(&|slot| scope.field_type(slot))
+        match self.root {
+            Node::Field(slot) => scope.field_type(slot),
+            _ => self.root.type_in(&|slot| scope.field_type(slot)),
+        }
     }
 }

@@ -51,7 +51,7 @@ impl Value<'_> {
                 Integer(width.wrap(operator.on_integers(a, b)?), width)
             }
             (Float(a), Float(b)) => Float(operator.on_floats(a, b)),
-            (Float(a), Double(b)) => Float(operator.on_floats(a.into(), b) as f32),
+            (Float(a), Double(b)) => Float(operator.on_floats(a, b as f32)),
             (Float(a), Integer(b, _)) => Float(operator.on_floats(a, b as f32)),
             (Integer(a, _), Float(b)) => Float(operator.on_floats(a as f32, b)),
             (a @ (Float(_) | Double(_)), b) | (a, b @ (Float(_) | Double(_))) => {

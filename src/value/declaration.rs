@@ -9,9 +9,9 @@ use regex::Regex;
 use super::{Members, Type, Width};
 use crate::limits;
 
-const DECLARABLE: &str = "BOOLEAN, TINYINT, SMALLINT, INT, BIGINT, BIGINT UNSIGNED, FLOAT, DOUBLE, DECIMAL(p,s), STRING, \
-    BYTES, DATE, TIME(p), TIME WITH TIME ZONE, TIMESTAMP(p), TIMESTAMP_LTZ(p), INTERVAL, BIT(n), ARRAY<t>, MAP<k,v> and \
-    ROW<name t, ...>";
+const DECLARABLE: &str = "BOOLEAN, TINYINT, SMALLINT, INT, BIGINT, BIGINT UNSIGNED, FLOAT, DOUBLE, DECIMAL(p,s), \
+    STRING, BYTES, DATE, TIME(p), TIME WITH TIME ZONE, TIMESTAMP(p), TIMESTAMP_LTZ(p), INTERVAL, BIT(n), ARRAY<t>, \
+    MAP<k,v> and ROW<name t, ...>";
 
 impl FromStr for Type {
     type Err = String;

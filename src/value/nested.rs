@@ -44,6 +44,7 @@ impl Value<'_> {
 fn read_back(json: &str, of_type: &Type) -> Result<Value<'static>> {
     const WRITTEN: Reading = Reading { decimals: Some(Decimals::String), debezium_shapes: false };
     let value = match of_type {
+        Type::Array(_) | Type::Map(_) | Type::Struct(_) if json.starts_with(['[', '{']) => Value::Nested(json.into()),
         Type::Bits(_) => WRITTEN.read(json, &Type::String)?,
         Type::Time(digits)
             if json.starts_with('"')

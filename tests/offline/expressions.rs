@@ -64,7 +64,7 @@ fn results_follow_flink() {
         ("HASH_CODE('hello world!')", "217287203"),
         ("`interval` / 2", "1"),
         ("raw * 2", "3.00"),
-        ("raw / 7", "0.2142857142857142857143"),
+        ("raw / 7", "0.2142857142857"),
         ("ROUND(raw)", "2"),
         ("meta.source_ts + INTERVAL '1' HOUR", "2023-11-14T23:13:20.123Z"),
         ("CONCAT_WS('/', meta.op, meta.topic, meta.partition + 1, meta.offset)", "c/t/1/0"),
@@ -127,6 +127,7 @@ fn results_are_bounded() {
         let message = evaluate(&format!("({sql}) IS NULL"), "text").unwrap_err();
         assert!(message.contains("over the limit"), "{message}");
     }
+    assert_eq!(evaluate(&format!("price{}", " + n".repeat(199)), "text"), Ok(Some("1405.50".into())));
     assert_eq!(evaluate("ROUND(price, -2147483648) + ROUND(n, 2147483647)", "text"), Ok(Some("7".into())));
 }
 

@@ -15,8 +15,9 @@ const FORMS: &str = "(? + ?); (? - ?); (? * ?); (? / ?); (? % ?); -(?); (? < ?);
     REPLACE(?, ?, ?); SPLIT_INDEX(?, ?, ?); REGEXP_EXTRACT(?, ?, ?); JSON_VALUE(?, ?); SHA1(?); HEX(?); HASH_CODE(?); \
     ABS(?); ROUND(?); ROUND(?, ?); FLOOR(?); CEIL(?); DATE_FORMAT(?, ?); TO_TIMESTAMP(?); TO_TIMESTAMP(?, ?); \
     TO_TIMESTAMP_LTZ(?, 0); FROM_UNIXTIME(?, ?); UNIX_TIMESTAMP(?, ?)";
-const CONSTANTS: &str = "NULL; 0; -1; 3; -9223372036854775808; 0.5; 1e308; 99999999999999999999999999999999999999; TRUE; \
-    ''; 'infinity'; 'NaN'; '$.b[-9]'; 'yyyyMMddHHmmssSSS'; 'y-M-d D E a X'; '999999999-99-2147483647'; '(é)|'; meta.op";
+const CONSTANTS: &str = "NULL; 0; -1; 3; -9223372036854775808; 0.5; 1e308; 99999999999999999999999999999999999999; \
+    TRUE; ''; 'infinity'; 'NaN'; '$.b[-9]'; 'yyyyMMddHHmmssSSS'; 'y-M-d D E a X'; '999999999-99-2147483647'; '(é)|'; \
+    meta.op";
 
 fn one_of(random: &mut Rng, list: &'static str) -> &'static str {
     random.choice(list.split(';').collect::<Vec<_>>()).unwrap().trim()

@@ -29,9 +29,9 @@ import org.apache.flink.types.Row;
  * <p>Each line of the input is a job: statements separated by tabs, the last an INSERT. For each it prints STARTED once
  * Flink has accepted the job, and then DONE with the seconds and CPU seconds since, or FAILED.
  *
- * <p>A line that starts with QUERY has a time zone, a ROW type, a SELECT from the table t, and then t's rows as JSON. It
- * prints a line of the result's types, a line for each row, and DONE; or FAILED at any point. A value is its text in
- * base64, or NULL with a dot after it.
+ * <p>A line that starts with QUERY has a time zone, a ROW type, a SELECT from the table t, and then t's rows as JSON.
+ * It prints a line of the result's types, a line for each row, and DONE; or FAILED at any point. A value is its text
+ * in base64, or NULL with a dot after it.
  */
 public final class FlinkJobs {
   private FlinkJobs() {}
