@@ -22,7 +22,9 @@ need() {
 need_rust() {
   local wanted found
   need build-essential:make build-essential:c++ pkg-config:pkg-config zlib1g-dev:/usr/include/zlib.h \
-    libssl-dev:/usr/include/openssl/ssl.h curl:curl ca-certificates:/etc/ssl/certs/ca-certificates.crt
+    libssl-dev:/usr/include/openssl/ssl.h curl:curl ca-certificates:/etc/ssl/certs/ca-certificates.crt \
+    libkrb5-dev:/usr/include/gssapi/gssapi_ext.h libsasl2-dev:/usr/include/sasl/sasl.h \
+    'libclang-dev:/usr/lib/llvm-*/lib/libclang.so'
   PATH=$HOME/.cargo/bin:$PATH
   wanted=$(sed -n 's/^rust-version = "\(.*\)"/\1/p' Cargo.toml)
   found=$(rustc --version 2>/dev/null | cut -d' ' -f2) || true

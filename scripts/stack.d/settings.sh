@@ -8,6 +8,28 @@ hadoop_xml() {
   echo '</configuration>'
 }
 
+# hbase_basics DIR. Of two lines with one name, Hadoop and Kafka take the later.
+hbase_basics() {
+  cat <<EOF
+hbase.tmp.dir=$1/hbase
+hbase.wal.provider=filesystem
+hbase.unsafe.stream.capability.enforce=false
+hbase.zookeeper.quorum=127.0.0.1
+hbase.zookeeper.property.clientPort=12181
+hbase.master.port=16100
+hbase.regionserver.port=16120
+hbase.master.ipc.address=127.0.0.1
+hbase.regionserver.ipc.address=127.0.0.1
+hbase.regionserver.thrift.ipaddress=127.0.0.1
+hbase.master.hostname=localhost
+hbase.unsafe.regionserver.hostname=localhost
+hbase.master.info.port=-1
+hbase.regionserver.info.port=-1
+hbase.thrift.info.port=-1
+hbase.procedure.remote.dispatcher.delay.msec=10
+EOF
+}
+
 # write_settings DIR LAYOUT
 # The cluster does without MSLAB, whose 2 MiB for each family would fill the heap with the tests' many small tables.
 write_settings() {
@@ -53,25 +75,9 @@ dataDir=$run/zookeeper
 EOF
 
   {
-    cat <<EOF
-hbase.tmp.dir=$run/hbase
-hbase.wal.provider=filesystem
-hbase.unsafe.stream.capability.enforce=false
-hbase.zookeeper.quorum=127.0.0.1
-hbase.zookeeper.property.clientPort=12181
-hbase.master.port=16100
-hbase.regionserver.port=16120
-hbase.master.ipc.address=127.0.0.1
-hbase.regionserver.ipc.address=127.0.0.1
-hbase.regionserver.thrift.ipaddress=127.0.0.1
-hbase.master.hostname=localhost
-hbase.unsafe.regionserver.hostname=localhost
-hbase.master.info.port=-1
-hbase.regionserver.info.port=-1
-hbase.thrift.info.port=-1
-hbase.procedure.remote.dispatcher.delay.msec=10
-EOF
-    [[ $layout == single ]] || cat <<EOF
+    hbase_basics "$run"
+    [[ $layout != secure ]] || secure_hbase "$run"
+    [[ $layout != cluster ]] || cat <<EOF
 hbase.cluster.distributed=true
 hbase.rootdir=hdfs://127.0.0.1:22020/hbase
 zookeeper.session.timeout=15000
@@ -83,12 +89,14 @@ hbase.client.pause=20
 EOF
   } | hadoop_xml >"$conf/hbase-site.xml"
 
-  [[ $layout == cluster ]] || return 0
-  hadoop_xml >"$conf/core-site.xml" <<EOF
-fs.defaultFS=hdfs://127.0.0.1:22020
-hadoop.tmp.dir=$run/hdfs
-EOF
-  hadoop_xml >"$conf/hdfs-site.xml" <<EOF
+  [[ $layout != single ]] || return 0
+  {
+    echo fs.defaultFS=hdfs://127.0.0.1:22020
+    echo "hadoop.tmp.dir=$run/hdfs"
+    [[ $layout != secure ]] || secure_hadoop
+  } | hadoop_xml >"$conf/core-site.xml"
+  {
+    cat <<EOF
 dfs.replication=1
 dfs.heartbeat.interval=1
 dfs.namenode.http-address=127.0.0.1:22021
@@ -98,4 +106,14 @@ dfs.datanode.http.address=127.0.0.1:22024
 dfs.datanode.http.internal-proxy.port=22025
 dfs.datanode.hostname=localhost
 EOF
+    [[ $layout != secure ]] || secure_hdfs "$run"
+  } | hadoop_xml >"$conf/hdfs-site.xml"
+
+  [[ $layout == secure ]] || return 0
+  secure_kafka "$run" >>"$conf/kafka.properties"
+  mkdir "$conf/tls" "$run/keys"
+  { hbase_basics "$run" && tls_hbase "$run"; } | hadoop_xml >"$conf/tls/hbase-site.xml"
+  hadoop_xml </dev/null >"$conf/tls/core-site.xml"
+  { write_realm "$run" && write_certificates "$run"; } &>"$run/keys.log" ||
+    die "could not make the keys. See .stack/run/keys.log."
 }

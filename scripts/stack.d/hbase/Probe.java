@@ -35,6 +35,8 @@ import org.apache.hadoop.hbase.client.Scan;
 import org.apache.hadoop.hbase.client.Table;
 import org.apache.hadoop.hbase.client.TableDescriptorBuilder;
 import org.apache.hadoop.hbase.io.hfile.HFile;
+import org.apache.hadoop.hbase.security.access.Permission;
+import org.apache.hadoop.hbase.security.access.UserPermission;
 import org.apache.hadoop.hbase.util.Bytes;
 
 /**
@@ -44,6 +46,7 @@ import org.apache.hadoop.hbase.util.Bytes;
  */
 public final class Probe {
   private static final HexFormat HEX = HexFormat.of();
+  private static final TableName PERMISSIONS = TableName.valueOf("hbase:acl");
 
   private final Connection connection;
 
@@ -105,6 +108,10 @@ public final class Probe {
       listFiles(new Path(words[1]), out);
       return;
     }
+    if (words[0].equals("grant")) {
+      grant(admin, words);
+      return;
+    }
     TableName name = TableName.valueOf(words[1]);
     List<String> rest = Arrays.asList(words).subList(2, words.length);
     try (Table table = connection.getTable(name)) {
@@ -158,6 +165,22 @@ public final class Probe {
     byte[][] splits =
         words.stream().filter(w -> w.startsWith("@")).map(w -> HEX.parseHex(w.substring(1))).toArray(byte[][]::new);
     admin.createTable(table.build(), splits);
+  }
+
+  /** USER, actions such as RW, and a table unless they are global. They replace the user's earlier ones. */
+  private static void grant(Admin admin, String[] words) throws IOException, InterruptedException {
+    Permission.Builder scope =
+        words.length > 3 ? Permission.newBuilder(TableName.valueOf(words[3])) : Permission.newBuilder();
+    Permission permission = scope.withActionCodes(Bytes.toBytes(words[2])).build();
+    // The master creates the table of permissions after it has started.
+    while (!admin.tableExists(PERMISSIONS) || !admin.isTableAvailable(PERMISSIONS)) {
+      Thread.sleep(100);
+    }
+    admin.grant(new UserPermission(words[1], permission), false);
+    // Servers hear of it through ZooKeeper.
+    while (!admin.hasUserPermissions(words[1], List.of(permission)).get(0)) {
+      Thread.sleep(20);
+    }
   }
 
   /** Every file and folder below the path, a file with its HFile's codec. */
