@@ -10,6 +10,7 @@ pub mod expr;
 pub mod hbase;
 mod json;
 pub mod kafka;
+pub mod kerberos;
 pub mod limits;
 pub mod mapping;
 pub mod partition;

@@ -11,10 +11,14 @@ pub enum Cause {
     TableDisabled,
     HBaseError,
     KafkaUnreachable,
+    KdcUnreachable,
     CommitFailed,
     MissingTable,
     MissingFamily,
     UnsuitableFamily,
+    LoginFailed,
+    TlsFailed,
+    WrongProtocol,
     AccessDenied,
     WriteRefused,
     MissingTopic,
@@ -30,7 +34,14 @@ impl Cause {
         use Cause::*;
         !matches!(
             self,
-            HBaseUnreachable | HBaseBusy | RegionMoved | TableDisabled | HBaseError | KafkaUnreachable | CommitFailed
+            HBaseUnreachable
+                | HBaseBusy
+                | RegionMoved
+                | TableDisabled
+                | HBaseError
+                | KafkaUnreachable
+                | KdcUnreachable
+                | CommitFailed
         )
     }
 
@@ -42,10 +53,14 @@ impl Cause {
             Cause::TableDisabled => "table_disabled",
             Cause::HBaseError => "hbase_error",
             Cause::KafkaUnreachable => "kafka_unreachable",
+            Cause::KdcUnreachable => "kdc_unreachable",
             Cause::CommitFailed => "commit_failed",
             Cause::MissingTable => "missing_table",
             Cause::MissingFamily => "missing_family",
             Cause::UnsuitableFamily => "unsuitable_family",
+            Cause::LoginFailed => "login_failed",
+            Cause::TlsFailed => "tls_failed",
+            Cause::WrongProtocol => "wrong_protocol",
             Cause::AccessDenied => "access_denied",
             Cause::WriteRefused => "write_refused",
             Cause::MissingTopic => "missing_topic",

@@ -42,8 +42,8 @@ impl Backfill {
         };
         let Backfill { staging, spill_folder, spill_size, loads_replicate, .. } = self;
         let options = Options { staging, spill_folder, spill_bytes: spill_size as u64, loads_replicate };
-        let client = rpc::Client::new(registry.clone(), config.hbase.user.clone());
-        let loader = Loader::new(client, config.hbase.user.clone(), config.kafka.group.clone(), options);
+        let client = rpc::Client::new(registry.clone(), &config.hbase);
+        let loader = Loader::new(client, config.hbase.clone(), config.kafka.group.clone(), options);
         daemon::run(config, Mode::Backfill(Arc::new(loader)))
     }
 }

@@ -117,6 +117,9 @@ impl Check {
 async fn check_table(store: &dyn Store, target: &Target, findings: &mut Findings) -> std::io::Result<()> {
     let table = &target.table;
     match store.describe(table).await {
+        Ok(Some(_)) if store.may_write(table, &target.layout).await == Some(false) => {
+            findings.add(Level::Error, format!("table {table}: access is denied. Grant WRITE to the sink's HBase user"))
+        }
         Ok(None) if target.create.is_some() => findings.add(Level::Ok, format!("table {table} will be created")),
         seen => match seen.and_then(|info| hbase::judge(target, info.as_ref())) {
             Ok(advice) if advice.is_empty() => findings.add(Level::Ok, format!("table {table} is fit")),

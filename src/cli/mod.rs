@@ -45,7 +45,8 @@ struct ConfigFile {
 
 impl ConfigFile {
     fn load(&self) -> Result<Config, ConfigError> {
-        Config::load(&self.config)
+        // SAFETY: each command loads its configuration before it starts a thread.
+        Config::load(&self.config).inspect(|config| unsafe { crate::kafka::prepare_process(&config.kafka) })
     }
 }
 

@@ -66,7 +66,7 @@ impl Entry {
         let mapping = mapping::read(&mut section, hbase.map_or(usize::MAX, |hbase| hbase.max_cell_size));
 
         let create = create::read(section.section("create"), mapping.as_ref().and_then(|mapping| mapping.salt));
-        let over_thrift = hbase.is_some_and(|hbase| matches!(hbase.transport, Transport::Thrift(_)));
+        let over_thrift = hbase.is_some_and(|hbase| matches!(hbase.transport, Transport::Thrift(..)));
         section.only_with("create", !over_thrift, "native RPC: the Thrift gateway cannot set splits or a purge delay");
 
         let disjoint_keys = section.take("disjoint_keys", values::boolean).unwrap_or(false);

@@ -4,19 +4,22 @@ mod create;
 mod entry;
 mod mapping;
 mod routing;
+mod secret;
 mod section;
 mod servers;
 mod sources;
+mod tls;
 mod values;
 
-use std::collections::BTreeMap;
-use std::fmt;
 use std::net::SocketAddr;
 use std::path::Path;
 
 pub use entry::{Entry, Start};
 pub use routing::Plan;
+pub use secret::Secret;
+pub use servers::{Dialect, HBaseConfig, KafkaConfig, Kerberos, Protection, Registry, Transport};
 pub use sources::{Place, Problem};
+pub use tls::Tls;
 pub use values::nearest;
 
 use section::Section;
@@ -40,49 +43,6 @@ pub struct Config {
     pub listen: SocketAddr,
     pub max_memory: usize,
     pub entries: Vec<Entry>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct KafkaConfig {
-    pub brokers: Vec<String>,
-    pub group: String,
-    pub properties: BTreeMap<String, Secret>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct HBaseConfig {
-    pub transport: Transport,
-    pub user: String,
-    pub max_cell_size: usize,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Transport {
-    Rpc(Registry),
-    Thrift(Vec<String>),
-}
-
-/// Who knows where the master and `hbase:meta` are.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Registry {
-    Servers(Vec<String>),
-    ZooKeeper { quorum: String, parent: String },
-}
-
-/// Text that never shows in debug output.
-#[derive(Clone, PartialEq, Eq)]
-pub struct Secret(String);
-
-impl Secret {
-    pub fn expose(&self) -> &str {
-        &self.0
-    }
-}
-
-impl fmt::Debug for Secret {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("<secret>")
-    }
 }
 
 /// Every mistake found, in the order of the files.

@@ -10,8 +10,6 @@ use jiff::{Span, SpanRelativeTo};
 use regex::Regex;
 use toml::Value;
 
-use super::Secret;
-
 pub(super) type Parsed<T> = Result<T, String>;
 
 pub fn nearest<'a>(word: &str, known: impl Iterator<Item = &'a str>) -> &'a str {
@@ -34,7 +32,7 @@ pub(super) fn word(value: Value) -> Parsed<String> {
 }
 
 /// Any scalar as text. The environment has nothing else, and people quote numbers.
-fn scalar(value: Value) -> Parsed<String> {
+pub(super) fn scalar(value: Value) -> Parsed<String> {
     match value {
         Value::Integer(_) | Value::Float(_) | Value::Boolean(_) | Value::Datetime(_) => Ok(value.to_string()),
         other => string(other),
@@ -162,29 +160,4 @@ pub(super) fn addresses(value: Value, default_port: u16) -> Parsed<Vec<String>> 
 pub(super) fn socket_address(value: Value) -> Parsed<SocketAddr> {
     let resolved = word(value)?.to_socket_addrs().ok().and_then(|addresses| addresses.min_by_key(SocketAddr::is_ipv6));
     resolved.ok_or_else(|| "must be an address and port, as in \"127.0.0.1:9464\"".into())
-}
-
-/// Whether a table is `{ env = … }` or `{ file = … }`.
-pub(super) fn refers_to_secret(table: &toml::Table) -> bool {
-    table.len() == 1 && (table.contains_key("env") || table.contains_key("file"))
-}
-
-pub(super) fn secret(value: Value) -> Parsed<Secret> {
-    let text = match value {
-        Value::Table(mut table) if refers_to_secret(&table) => match (table.remove("env"), table.remove("file")) {
-            (Some(name), _) => {
-                let name = word(name)?;
-                std::env::var(&name).map_err(|_| format!("the environment variable {name:?} is not set"))?
-            }
-            (_, path) => {
-                let path = word(path.expect("one of the two keys"))?;
-                let text =
-                    std::fs::read_to_string(&path).map_err(|error| format!("{path:?} cannot be read: {error}"))?;
-                text.trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n']).to_owned()
-            }
-        },
-        Value::Table(_) => return Err("must be a string, { env = \"NAME\" } or { file = \"PATH\" }".into()),
-        other => scalar(other)?,
-    };
-    Ok(Secret(text))
 }

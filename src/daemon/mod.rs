@@ -5,6 +5,7 @@
 
 mod backfill;
 mod commits;
+mod denials;
 mod drive;
 mod events;
 mod flusher;

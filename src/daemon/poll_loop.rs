@@ -5,12 +5,13 @@ use std::collections::BTreeSet;
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, bail};
+use anyhow::bail;
 use tokio::runtime::Handle;
 use tracing::{info, warn};
 
 use super::backfill::Backfill;
 use super::commits::Commits;
+use super::denials::Denials;
 use super::events::{Event, Mailbox};
 use super::flusher::Flusher;
 use super::goal::Goal;
@@ -47,6 +48,7 @@ pub(super) struct PollLoop {
     pub(super) goal: Option<Goal>,
     pub(super) backfill: Option<Backfill>,
     kafka_trouble: Option<Trouble>,
+    denials: Denials,
     next_tick: Instant,
     pub(super) member: Member,
     pub(super) membership: Membership,
@@ -75,8 +77,7 @@ impl PollLoop {
             Mode::Follow | Mode::UntilEnd => (hbase::open(&config.hbase), None),
         };
         let waker = mailbox.clone();
-        let member =
-            Member::new(&config.kafka, memory.prefetch(), move || waker.wake()).context("check [kafka.properties]")?;
+        let member = Member::new(&config.kafka, memory.prefetch(), move || waker.wake())?;
         Ok(PollLoop {
             member,
             memory,
@@ -86,6 +87,7 @@ impl PollLoop {
             intake: Intake::new(runtime.clone(), mailbox.clone()),
             goal: until_end.then(Goal::default),
             kafka_trouble: None,
+            denials: Denials::default(),
             next_tick: Instant::now(),
             membership: Membership::default(),
             topics: Topics::default(),
@@ -146,6 +148,9 @@ impl PollLoop {
     }
 
     fn on_notice(&mut self, notice: Notice) -> anyhow::Result<()> {
+        if matches!(notice, Notice::Assigned(_) | Notice::Committed { trouble: None, .. }) {
+            self.denials.admit_to_group();
+        }
         match notice {
             Notice::Assigned(partitions) => self.on_assigned(partitions),
             Notice::Revoked { partitions, lost } => self.on_revoked(partitions, lost),
@@ -162,6 +167,11 @@ impl PollLoop {
             Notice::Corrupt(id, trouble) => {
                 self.slots.find(&id).into_iter().for_each(|slot| slot.blocked = Some(trouble.clone()));
                 self.next_tick = Instant::now();
+            }
+            Notice::Denied(_, trouble) if self.backfill.is_some() => bail!(trouble),
+            Notice::Denied(partition, trouble) => {
+                self.reporter.trouble(&trouble);
+                self.denials.note(partition, trouble, &mut self.slots);
             }
             Notice::Trouble(trouble) => self.reporter.trouble(&trouble),
             Notice::Fatal(reason) => bail!("the Kafka client has failed for good: {}", reason.escape_debug()),
@@ -182,18 +192,18 @@ impl PollLoop {
                 self.goal.iter_mut().for_each(|goal| goal.note_group_offsets(&offsets, &self.slots));
             }
             Event::GroupOffsets(_) => {}
-            Event::KafkaTrouble(trouble) => self.reporter.trouble(self.kafka_trouble.insert(trouble)),
             Event::Positions(lookup, positions) => self.take_over(lookup, positions)?,
             Event::LatePositions(lookup, positions) => self.take_over_late(lookup, positions),
             Event::Mapped(job) => self.intake.in_order(job).into_iter().for_each(|part| self.merge(part)),
             Event::Prepared(id) => self.on_success(id, None),
             Event::Flushed(id, receipt) => self.on_success(id, Some(receipt)),
             // Nobody watches a batch job's state, so it ends rather than waits for an operator.
-            Event::Retrying(_, trouble) | Event::LoadFailed(trouble)
+            Event::Retrying(_, trouble) | Event::LoadFailed(trouble) | Event::KafkaTrouble(trouble)
                 if self.backfill.is_some() && trouble.cause.needs_operator() =>
             {
                 bail!(trouble)
             }
+            Event::KafkaTrouble(trouble) => self.reporter.trouble(self.kafka_trouble.insert(trouble)),
             Event::LoadFailed(trouble) => self.reporter.trouble(&trouble),
             Event::Loaded => {
                 self.dirty.extend(self.backfill.iter_mut().flat_map(|backfill| backfill.finish_load(&mut self.slots)))
@@ -295,7 +305,9 @@ impl PollLoop {
             }
             _ => None,
         };
-        let lasting = self.kafka_trouble.iter().chain(self.commits.trouble()).chain(self.topics.problems());
+        let denials = self.denials.lasting(&mut self.slots);
+        let lasting =
+            self.kafka_trouble.iter().chain(&denials).chain(self.commits.trouble()).chain(self.topics.problems());
         self.reporter.post(lasting, waiting_for, &mut self.slots, &self.memory, now);
     }
 

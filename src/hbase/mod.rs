@@ -33,6 +33,11 @@ pub trait Store: Send + Sync {
     /// Sends the rows once, with the write-ahead log on. Those acknowledged leave the batch, even on an error.
     async fn write(&self, batch: &mut Batch, table: &TableInfo) -> Result<()>;
 
+    /// Whether the ACLs let the user write the cells. `None` where HBase does not tell.
+    async fn may_write(&self, _table: &TableName, _cells: &Layout) -> Option<bool> {
+        None
+    }
+
     fn reader(&self) -> &dyn Read;
 }
 
@@ -72,11 +77,49 @@ impl Page {
     }
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub struct TableInfo {
-    pub families: BTreeMap<String, FamilyInfo>,
+    pub families: Families,
     /// The table asks for more than the usual sync of the log.
     pub fsync: bool,
+}
+
+impl TableInfo {
+    /// For a user who may not read the settings. Asking for a plain sync could weaken what the table asks for.
+    const HIDDEN: TableInfo = TableInfo { families: Families::Hidden, fsync: true };
+}
+
+#[derive(Clone, Debug)]
+pub enum Families {
+    Known(BTreeMap<String, FamilyInfo>),
+    Hidden,
+}
+
+/// Of a hidden family, what the sink can guard against is taken to be so.
+static ASSUMED: FamilyInfo = FamilyInfo {
+    versions: 1,
+    has_ttl: true,
+    compression: String::new(),
+    replicated: true,
+    new_version_behavior: None,
+    purge_delay_millis: None,
+};
+
+impl Families {
+    pub fn get(&self, name: &str) -> Option<&FamilyInfo> {
+        match self {
+            Families::Known(families) => families.get(name),
+            Families::Hidden => Some(&ASSUMED),
+        }
+    }
+}
+
+impl std::ops::Index<&str> for Families {
+    type Output = FamilyInfo;
+
+    fn index(&self, name: &str) -> &FamilyInfo {
+        self.get(name).expect("a fit table has its entries' families")
+    }
 }
 
 /// `None` stands for what the transport cannot see.
@@ -93,7 +136,7 @@ pub struct FamilyInfo {
 /// Opens no connection yet.
 pub fn open(config: &HBaseConfig) -> Arc<dyn Store> {
     match &config.transport {
-        Transport::Rpc(registry) => Arc::new(rpc::Client::new(registry.clone(), config.user.clone())),
-        Transport::Thrift(gateways) => Arc::new(thrift::Client::new(gateways.clone())),
+        Transport::Rpc(registry) => Arc::new(rpc::Client::new(registry.clone(), config)),
+        Transport::Thrift(gateways, dialect) => Arc::new(thrift::Client::new(gateways.clone(), *dialect)),
     }
 }

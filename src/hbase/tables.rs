@@ -4,9 +4,10 @@ use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
+use itertools::Itertools;
 use tracing::{info, warn};
 
-use super::{PURGE_DELAY_KEY, PURGE_DELAY_MILLIS, Store, TableInfo};
+use super::{Families, PURGE_DELAY_KEY, PURGE_DELAY_MILLIS, Store, TableInfo};
 use crate::edit::{TableName, Target};
 use crate::trouble::{Cause, Result, Trouble};
 
@@ -75,7 +76,23 @@ impl Tables {
 /// An error if the table is unfit. Otherwise what is worth a warning.
 pub fn judge(target: &Target, info: Option<&TableInfo>) -> Result<Vec<String>> {
     let info = info.ok_or_else(|| missing_table(target))?;
-    check_families(target, info).map(|()| advice(target, info).collect())
+    match info.families {
+        Families::Known(_) => check_families(target, info).map(|()| advice(target, info).collect()),
+        Families::Hidden => Ok(vec![unconfirmed(target, info)]),
+    }
+}
+
+fn unconfirmed(target: &Target, info: &TableInfo) -> String {
+    let (table, families) = (&target.table, target.layout.families().into_iter().join("', '"));
+    let versions =
+        target.layout.family.iter().map(|name| format!(", or that '{name}', which is cleared, has VERSIONS = 1"));
+    format!(
+        "table {table}: without CREATE the sink cannot read its settings. So it cannot confirm that '{families}' exists \
+         with a purge delay of 2 h and no NEW_VERSION_BEHAVIOR{}. To be safe it skips no unchanged cells{}. \
+         Confirm the settings with `describe '{table}'` in the HBase shell, or grant CREATE",
+        versions.format(""),
+        if info.fsync { ", and has each write synced to disk" } else { "" }
+    )
 }
 
 fn missing_table(target: &Target) -> Trouble {

@@ -5,10 +5,12 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::ensure;
-use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer, ConsumerContext};
-use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode as Code};
-use rdkafka::{ClientContext, Message, Offset, TopicPartitionList};
+use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer};
+use rdkafka::error::RDKafkaErrorCode as Code;
+use rdkafka::{Message, Offset, TopicPartitionList};
 
+use super::login::Password;
+use super::refusal::Refusals;
 use super::{PartitionId, commit_list, leaderless, list, native, offsets, settings, trouble_from_code};
 use crate::changelog::Record;
 use crate::config::{Config, KafkaConfig};
@@ -32,32 +34,24 @@ pub struct Committed {
 
 pub struct Inspector {
     config: KafkaConfig,
-    client: Arc<BaseConsumer<Quiet>>,
+    client: Arc<BaseConsumer<Refusals>>,
+    password: Password,
 }
-
-/// Errors reach the caller through the questions that fail.
-struct Quiet;
-
-impl ClientContext for Quiet {
-    fn log(&self, _: rdkafka::config::RDKafkaLogLevel, _: &str, _: &str) {}
-    fn error(&self, _: KafkaError, _: &str) {}
-}
-
-impl ConsumerContext for Quiet {}
 
 impl Inspector {
     /// It reads the offsets of `config.group` but does not join it.
-    pub fn new(config: &KafkaConfig) -> KafkaResult<Inspector> {
+    pub fn new(config: &KafkaConfig) -> Result<Inspector> {
         let mut settings = settings::consumer(config, 1 << 20);
-        let client = settings.set("group.id", &config.group).create_with_context(Quiet)?;
-        Ok(Inspector { config: config.clone(), client: Arc::new(client) })
+        let client = settings.set("group.id", &config.group).create_with_context(Refusals::default())?;
+        Ok(Inspector { config: config.clone(), client: Arc::new(client), password: Password::new(config) })
     }
 
-    pub fn of_group(&self, group: &str) -> KafkaResult<Inspector> {
+    pub fn of_group(&self, group: &str) -> Result<Inspector> {
         Inspector::new(&KafkaConfig { group: group.to_owned(), ..self.config.clone() })
     }
 
-    fn client(&self) -> &Arc<BaseConsumer<Quiet>> {
+    fn client(&self) -> &Arc<BaseConsumer<Refusals>> {
+        self.password.refresh(self.client.client());
         // Errors and log lines queue up until they are polled.
         for _ in 0..16 {
             self.client.poll(Duration::ZERO);
@@ -65,12 +59,26 @@ impl Inspector {
         &self.client
     }
 
+    /// A question that times out because the brokers refuse the client fails with their reason.
+    fn ask<T, E: Into<Trouble>>(
+        &self,
+        question: impl FnOnce(&Arc<BaseConsumer<Refusals>>) -> std::result::Result<T, E>,
+    ) -> Result<T> {
+        let answer = question(self.client()).map_err(|error| {
+            // The reason may be queued behind any number of log lines, which a poll that waits goes past.
+            std::iter::from_fn(|| self.client.poll(Duration::from_millis(50))).take(64).for_each(drop);
+            self.client.context().explain(error.into())
+        })?;
+        self.client.context().forget();
+        Ok(answer)
+    }
+
     pub fn catalog(&self, config: &Config) -> Result<Catalog> {
         // Listing every topic is costly on a large cluster, so only patterns ask for it.
         if !config.has_patterns() {
             return self.describe(&Vec::from_iter(config.named_topics()));
         }
-        let metadata = self.client().fetch_metadata(None, TIMEOUT)?;
+        let metadata = self.ask(|client| client.fetch_metadata(None, TIMEOUT))?;
         let names = metadata.topics().iter().map(|topic| topic.name());
         self.describe(&names.filter(|name| config.may_read(name)).collect::<Vec<_>>())
     }
@@ -81,7 +89,7 @@ impl Inspector {
         if topics.is_empty() {
             return Ok(catalog);
         }
-        for topic in native::describe_topics(self.client(), topics, TIMEOUT).map_err(trouble_from_code)? {
+        for topic in self.ask(|client| native::describe_topics(client, topics, TIMEOUT).map_err(trouble_from_code))? {
             match topic.code {
                 Code::NoError => {
                     drop(catalog.insert(topic.name, TopicInfo { id: topic.id, partitions: topic.partitions as i32 }))
@@ -99,7 +107,8 @@ impl Inspector {
     fn offsets_at(&self, partitions: &[PartitionId], when: Offset) -> Result<TopicPartitionList> {
         let mut answered = TopicPartitionList::new();
         if !partitions.is_empty() {
-            let found = self.client().offsets_for_times(list(partitions.iter().map(|id| (id, when))), TIMEOUT)?;
+            let found =
+                self.ask(|client| client.offsets_for_times(list(partitions.iter().map(|id| (id, when))), TIMEOUT))?;
             for element in found.elements().iter().filter(|element| element.error().is_ok()) {
                 answered.add_partition(element.topic(), element.partition()).set_offset(element.offset())?;
             }
@@ -153,7 +162,8 @@ impl Inspector {
         // Transaction markers move the position without being delivered.
         while left > 0 && offsets(&client.position()?).map(|(_, position)| position).fold(first, i64::max) < end {
             ensure!(last_progress.elapsed() < 2 * TIMEOUT, "Kafka sends no records for {id}");
-            if let Some(message) = client.poll(Duration::from_millis(100)).transpose()? {
+            let polled = client.poll(Duration::from_millis(100)).transpose();
+            if let Some(message) = polled.map_err(|error| client.context().explain(error.into()).about(id))? {
                 let (offset, timestamp) = (message.offset(), message.timestamp().to_millis());
                 visit(&Record {
                     partition: id.number,
@@ -190,8 +200,8 @@ impl Inspector {
         if partitions.is_empty() {
             return Ok(all);
         }
-        let found =
-            self.client().committed_offsets(list(partitions.iter().map(|id| (id, Offset::Invalid))), TIMEOUT)?;
+        let found = self
+            .ask(|client| client.committed_offsets(list(partitions.iter().map(|id| (id, Offset::Invalid))), TIMEOUT))?;
         for element in found.elements() {
             element.error()?;
             if let Offset::Offset(offset) = element.offset() {

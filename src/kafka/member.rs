@@ -9,7 +9,9 @@ use rdkafka::error::{KafkaResult, RDKafkaErrorCode as Code};
 use rdkafka::{Offset, TopicPartitionList};
 use tracing::debug;
 
+use super::login::{Password, TlsFiles};
 use super::native::{Message, Polled, Queue};
+use super::refusal::Refusals;
 use super::{PartitionId, Position, commit_list, list, offsets, settings, trouble_from_code};
 use crate::config::KafkaConfig;
 use crate::trouble::{Cause, Trouble};
@@ -17,6 +19,9 @@ use crate::trouble::{Cause, Trouble};
 pub struct Member {
     queue: Queue<rdkafka::consumer::DefaultConsumerContext>,
     consumer: Arc<BaseConsumer>,
+    password: Password,
+    tls_files: TlsFiles,
+    refusals: Refusals,
 }
 
 /// What the consumer has to say besides records.
@@ -38,6 +43,8 @@ pub enum Notice {
     OutOfRange(PartitionId),
     /// librdkafka would pass over the batch, or fetch it for ever.
     Corrupt(PartitionId, Trouble),
+    /// Of a partition, or else of the group. librdkafka says it once, and keeps trying.
+    Denied(Option<PartitionId>, Trouble),
     Trouble(Trouble),
     Fatal(String),
 }
@@ -48,12 +55,19 @@ impl Member {
         config: &KafkaConfig,
         prefetch_bytes: usize,
         wake: impl Fn() + Send + Sync + 'static,
-    ) -> KafkaResult<Member> {
+    ) -> Result<Member, Trouble> {
+        let (password, tls_files) = (Password::new(config), TlsFiles::new(config));
         let mut consumer: BaseConsumer =
             settings::consumer(config, prefetch_bytes).set("group.id", &config.group).create()?;
         consumer.set_nonempty_callback(wake);
         let consumer = Arc::new(consumer);
-        Ok(Member { queue: Queue::of_consumer(Arc::clone(&consumer)), consumer })
+        Ok(Member {
+            queue: Queue::of_consumer(Arc::clone(&consumer)),
+            consumer,
+            password,
+            tls_files,
+            refusals: Refusals::default(),
+        })
     }
 
     pub fn subscribe(&self, topics: &[&str]) -> KafkaResult<()> {
@@ -68,13 +82,19 @@ impl Member {
     #[inline]
     pub fn poll(&self) -> Option<Result<Message<'_>, Notice>> {
         loop {
-            return Some(Err(match self.queue.poll()? {
+            let Some(polled) = self.queue.poll() else { return self.look_after_credentials().map(Err) };
+            return Some(Err(match polled {
                 Polled::Message(message) => return Some(Ok(message)),
                 Polled::Rebalance(Code::AssignPartitions, partitions) => Notice::Assigned(partitions),
                 Polled::Rebalance(_, partitions) => {
                     Notice::Revoked { partitions, lost: self.consumer.assignment_lost() }
                 }
-                Polled::Commit(code, results) => commit_notice(code, results),
+                Polled::Commit(code, results) => {
+                    if code == Code::NoError {
+                        self.refusals.forget();
+                    }
+                    commit_notice(code, results)
+                }
                 Polled::Error { fatal: true, reason, .. } => Notice::Fatal(reason),
                 Polled::Error { code: Code::AutoOffsetReset | Code::LogTruncation, partition: Some(id), .. } => {
                     Notice::OutOfRange(id)
@@ -85,16 +105,35 @@ impl Member {
                     reason,
                     ..
                 } => Notice::Corrupt(id, super::start::corrupt(&reason)),
+                Polled::Error { code: Code::TopicAuthorizationFailed, partition: Some(id), .. } => {
+                    Notice::Denied(Some(id.clone()), topic_denied(&id))
+                }
+                Polled::Error { code: code @ Code::GroupAuthorizationFailed, .. } => {
+                    Notice::Denied(None, trouble_from_code(code))
+                }
                 Polled::Error { code, reason, .. } => {
-                    Notice::Trouble(trouble_from_code(code).about(reason.escape_debug()))
+                    self.refusals.hear(&reason);
+                    Notice::Trouble(self.refusals.explain(trouble_from_code(code).about(reason.escape_debug())))
                 }
                 Polled::Log { level, text } => {
                     debug!(target: "librdkafka", level, "{}", text.escape_debug());
+                    self.refusals.hear(&text);
                     continue;
                 }
                 Polled::Other => continue,
             }));
         }
+    }
+
+    fn look_after_credentials(&self) -> Option<Notice> {
+        self.password.refresh(self.consumer.client());
+        let is_stuck = self.refusals.latest().is_some_and(|refusal| refusal.cause == Cause::TlsFailed);
+        (is_stuck && self.tls_files.have_changed()).then(|| {
+            self.refusals.forget();
+            Notice::Fatal(
+                "TLS fails with the files that it has read. They have changed since, so start the sink again".into(),
+            )
+        })
     }
 
     pub fn assign(&self, positions: &[Position]) -> KafkaResult<()> {
@@ -162,6 +201,10 @@ fn bare(partitions: &[PartitionId]) -> TopicPartitionList {
     list(partitions.iter().map(|id| (id, Offset::Invalid)))
 }
 
+fn topic_denied(id: &PartitionId) -> Trouble {
+    trouble_from_code(Code::TopicAuthorizationFailed).about(format_args!("topic {}", id.topic))
+}
+
 fn commit_trouble(code: Code) -> Trouble {
     match trouble_from_code(code) {
         denied if denied.cause == Cause::AccessDenied => denied,
@@ -173,7 +216,9 @@ fn commit_notice(code: Code, results: Vec<(PartitionId, Code)>) -> Notice {
     // After any other error, a partition without one of its own has not been answered at all.
     let answered = matches!(code, Code::NoError | Code::UnknownTopicOrPartition | Code::TopicAuthorizationFailed);
     let first_error = results.iter().map(|result| result.1).chain([code]).find(|&code| code != Code::NoError);
+    let denied = results.iter().find(|result| result.1 == Code::TopicAuthorizationFailed);
+    let trouble = denied.map(|result| topic_denied(&result.0)).or(first_error.map(commit_trouble));
     let stored =
         results.into_iter().filter(|result| answered && result.1 == Code::NoError).map(|result| result.0).collect();
-    Notice::Committed { stored, trouble: first_error.map(commit_trouble) }
+    Notice::Committed { stored, trouble }
 }

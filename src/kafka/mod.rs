@@ -2,8 +2,10 @@
 
 mod dead_letters;
 mod inspector;
+mod login;
 mod member;
 mod native;
+mod refusal;
 mod settings;
 mod start;
 
@@ -17,6 +19,7 @@ use crate::trouble::{Cause, Trouble};
 
 pub use dead_letters::DeadLetters;
 pub use inspector::{Catalog, Committed, Inspector, TopicInfo};
+pub use login::{check_login, names_a_file, prepare_process};
 pub use member::{Member, Notice};
 pub use native::Message;
 pub use settings::check_property;
@@ -61,18 +64,29 @@ fn offsets(list: &TopicPartitionList) -> impl Iterator<Item = (PartitionId, i64)
 
 fn trouble_from_code(code: RDKafkaErrorCode) -> Trouble {
     use RDKafkaErrorCode::*;
-    match code {
-        TopicAuthorizationFailed | GroupAuthorizationFailed | ClusterAuthorizationFailed => {
-            Trouble::new(Cause::AccessDenied, format!("Kafka denies access: {code}. Grant it to the sink's principal"))
-        }
-        _ => Trouble::new(Cause::KafkaUnreachable, format!("Kafka does not answer: {code}")),
-    }
+    let needed = match code {
+        TopicAuthorizationFailed => "READ on the topic",
+        GroupAuthorizationFailed => "READ on the consumer group",
+        ClusterAuthorizationFailed => "IDEMPOTENT_WRITE on the cluster",
+        _ => return Trouble::new(Cause::KafkaUnreachable, format!("Kafka does not answer: {code}")),
+    };
+    denied(needed)
+}
+
+fn denied(needed: &str) -> Trouble {
+    Trouble::new(Cause::AccessDenied, format!("Kafka denies access. Grant the sink's principal {needed}"))
 }
 
 impl From<KafkaError> for Trouble {
     fn from(error: KafkaError) -> Trouble {
-        error
-            .rdkafka_error_code()
-            .map_or_else(|| Trouble::new(Cause::KafkaUnreachable, error.to_string()), trouble_from_code)
+        match error {
+            KafkaError::ClientCreation(reason) => Trouble::new(
+                Cause::LoginFailed,
+                format!("cannot set up a Kafka client: {reason:?}. Correct [kafka.properties]"),
+            ),
+            error => error
+                .rdkafka_error_code()
+                .map_or_else(|| Trouble::new(Cause::KafkaUnreachable, error.to_string()), trouble_from_code),
+        }
     }
 }

@@ -1,4 +1,4 @@
-//! The calls of librdkafka that the `rdkafka` crate lacks or hides. All of the project's unsafe code is here.
+//! The calls of librdkafka that the `rdkafka` crate lacks or hides.
 //!
 //! The crate's own `poll` names no partition in an error, never reports an asynchronous commit,
 //! and panics on a header name that is not UTF-8. It has no call for a topic's id.
@@ -8,11 +8,12 @@ use std::ptr::{self, NonNull};
 use std::sync::Arc;
 use std::time::Duration;
 
-use rdkafka::TopicPartitionList;
 use rdkafka::bindings as c;
+use rdkafka::client::Client;
 use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerContext};
 use rdkafka::error::RDKafkaErrorCode as Code;
 use rdkafka::types::RDKafkaAdminOp;
+use rdkafka::{ClientContext, TopicPartitionList};
 
 use super::PartitionId;
 use crate::changelog::Record;
@@ -207,6 +208,14 @@ impl Message<'_> {
             }
         }
         all
+    }
+}
+
+/// For the client's next connections.
+pub(super) fn set_credentials(client: &Client<impl ClientContext>, user: &str, password: &str) {
+    if let (Ok(user), Ok(password)) = (CString::new(user), CString::new(password)) {
+        // SAFETY: the client is alive and copies both. Only a null argument would give an error to destroy.
+        unsafe { c::rd_kafka_sasl_set_credentials(client.native_ptr(), user.as_ptr(), password.as_ptr()) };
     }
 }
 

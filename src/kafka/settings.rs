@@ -4,6 +4,7 @@ use rdkafka::ClientConfig;
 use rdkafka::config::RDKafkaLogLevel;
 use rdkafka::error::KafkaError;
 
+use super::login;
 use crate::config::KafkaConfig;
 use crate::partition::LEASE;
 
@@ -67,7 +68,11 @@ pub fn check_property(name: &str, value: &str) -> Result<(), String> {
 }
 
 fn client(config: &KafkaConfig, defaults: &[(&str, &str)], fixed: &[(&str, &str, &str)]) -> ClientConfig {
+    login::keep_tickets(config);
     let mut client = ClientConfig::new();
+    if !config.properties.contains_key(login::KINIT) {
+        client.set("sasl.kerberos.min.time.before.relogin", "0");
+    }
     let common =
         [("client.id", "hbase-sink"), ("reconnect.backoff.max.ms", "2000"), ("socket.keepalive.enable", "true")];
     let user = config.properties.iter().map(|(name, value)| (name.as_str(), value.expose()));
@@ -83,7 +88,8 @@ fn client(config: &KafkaConfig, defaults: &[(&str, &str)], fixed: &[(&str, &str,
     client.set_log_level(if config.properties.contains_key("debug") {
         RDKafkaLogLevel::Debug
     } else {
-        RDKafkaLogLevel::Warning
+        // A broker that hangs up is only logged, and at this level.
+        RDKafkaLogLevel::Info
     });
     client
 }

@@ -17,7 +17,8 @@ use tokio::sync::OnceCell;
 use tokio::task::block_in_place;
 
 use super::rpc::{self, Region};
-use super::{Read, Store, TableInfo};
+use super::{Families, Read, Store, TableInfo};
+use crate::config::HBaseConfig;
 use crate::edit::{Batch, TableName, TableSpec};
 use crate::trouble::{Cause, Result, Trouble};
 use hfile::{Codec, HFile};
@@ -39,7 +40,7 @@ pub struct Options {
 
 pub struct Loader {
     client: rpc::Client,
-    user: String,
+    config: HBaseConfig,
     group: String,
     options: Options,
     staging: OnceCell<Staging>,
@@ -61,6 +62,10 @@ impl Store for Loader {
     }
 
     async fn write(&self, batch: &mut Batch, table: &TableInfo) -> Result<()> {
+        if matches!(table.families, Families::Hidden) {
+            let message = "access is denied. A backfill needs CREATE on the table. Grant it, or use `run --until-end`";
+            return Err(Trouble::new(Cause::AccessDenied, message));
+        }
         let replicated = batch.target.layout.families().into_iter().find(|&family| table.families[family].replicated);
         if let Some(family) = replicated.filter(|_| !self.options.loads_replicate) {
             let message = format!(
@@ -88,8 +93,8 @@ fn disk_trouble(error: std::io::Error) -> Trouble {
 }
 
 impl Loader {
-    pub fn new(client: rpc::Client, user: String, group: String, options: Options) -> Loader {
-        Loader { client, user, group, options, staging: OnceCell::new(), spill: Mutex::default() }
+    pub fn new(client: rpc::Client, config: HBaseConfig, group: String, options: Options) -> Loader {
+        Loader { client, config, group, options, staging: OnceCell::new(), spill: Mutex::default() }
     }
 
     pub fn is_full(&self) -> bool {
@@ -141,7 +146,7 @@ impl Loader {
         let staging = self.staging.get_or_try_init(|| self.open_staging(table, region)).await?;
         let folder = staging.new_folder().await?;
         let loaded = match write_files(staging, &folder, region, rows).await {
-            Ok(files) => self.client.bulk_load(table, region, files).await,
+            Ok(files) => staging.lend(async |token| self.client.bulk_load(table, region, files, token).await).await,
             Err(trouble) => Err(trouble),
         };
         staging.remove(&folder).await?;
@@ -153,7 +158,7 @@ impl Loader {
             Some(url) => url.clone(),
             None => staging::default_url(&self.client.staging_url(table, region).await?),
         };
-        Staging::open(&base, &self.group, &self.user).await
+        Staging::open(&base, &self.group, &self.config).await
     }
 
     /// Leaves nothing behind, even of a load that was cut short.
@@ -211,7 +216,7 @@ fn encode_some(region: &Region, rows: &mut Rows, hfiles: &mut BTreeMap<Vec<u8>, 
                 return hfile.push(key, cell);
             }
             let codec = Codec::named(
-                table.families.get(&*String::from_utf8_lossy(cell.family)).map_or("", |family| &family.compression),
+                table.families.get(&String::from_utf8_lossy(cell.family)).map_or("", |family| &family.compression),
             );
             hfiles.entry(cell.family.to_vec()).or_insert(HFile::new(codec)).push(key, cell);
         })?;

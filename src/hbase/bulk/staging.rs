@@ -5,10 +5,12 @@ use std::io::{self, Write};
 use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 
 use hdfs_native::file::FileWriter;
-use hdfs_native::{Client, ClientBuilder, HdfsError, WriteOptions};
+use hdfs_native::{Client, ClientBuilder, HdfsError, Token, WriteOptions};
 use md5::{Digest, Md5};
 use tokio::task::block_in_place;
 
+use crate::config::HBaseConfig;
+use crate::kerberos::{self, Login};
 use crate::trouble::{Cause, Result, Trouble};
 
 pub(super) struct Staging {
@@ -17,6 +19,7 @@ pub(super) struct Staging {
     /// The URL up to the path.
     file_system: String,
     root: String,
+    has_kerberos: bool,
 }
 
 pub(super) struct StagedFile {
@@ -56,28 +59,64 @@ impl From<HdfsError> for Trouble {
             | HdfsError::InvalidArgument(_)
             | HdfsError::InvalidPath(_)
             | HdfsError::UrlParseError(_) => refused(error),
-            error => Trouble::new(
-                Cause::HBaseUnreachable,
-                format!("HDFS: {}", error.to_string().lines().next().unwrap_or_default()),
+            HdfsError::GSSAPIError(_, _, text) => kerberos::explain(&text)
+                .unwrap_or_else(|| {
+                    Trouble::new(Cause::LoginFailed, format!("{text:?}. Check the files in HADOOP_CONF_DIR"))
+                })
+                .about("Kerberos login to HDFS"),
+            HdfsError::SASLError(_) | HdfsError::NoSASLMechanism => Trouble::new(
+                Cause::LoginFailed,
+                format!(
+                    "HDFS: {:?}. Set HADOOP_CONF_DIR to the folder of its core-site.xml and hdfs-site.xml",
+                    error.to_string()
+                ),
             ),
+            error => {
+                // A data node that expects SASL just hangs up.
+                let hint = match std::env::var_os("HADOOP_CONF_DIR") {
+                    None => ". A name service or a secured cluster needs HADOOP_CONF_DIR",
+                    Some(_) => "",
+                };
+                let reason = error.to_string();
+                Trouble::new(
+                    Cause::HBaseUnreachable,
+                    format!("HDFS: {}{hint}", reason.lines().next().unwrap_or_default()),
+                )
+            }
         }
+    }
+}
+
+/// HDFS knows the sink as HBase does.
+fn client(config: &HBaseConfig) -> ClientBuilder {
+    let Some(Login { principal, keytab, ticket_cache }) = config.kerberos.as_ref().map(|kerberos| &kerberos.login)
+    else {
+        return ClientBuilder::new().with_user(&config.user);
+    };
+    let client = ClientBuilder::new()
+        .with_config([("hadoop.security.authentication", "kerberos")])
+        .with_kerberos_principal(principal);
+    match (keytab, ticket_cache.clone().or_else(kerberos::usual_cache)) {
+        (Some(keytab), _) => client.with_kerberos_keytab(keytab.to_string_lossy()),
+        (None, Some(cache)) => client.with_kerberos_cache(cache),
+        (None, None) => client,
     }
 }
 
 impl Staging {
     /// The folder's name comes from the group, so that what a killed run left is found and removed here.
-    pub(super) async fn open(url: &str, group: &str, user: &str) -> Result<Staging> {
+    pub(super) async fn open(url: &str, group: &str, config: &HBaseConfig) -> Result<Staging> {
         let (file_system, path) = split(url);
         let hdfs = match file_system {
             "" | "file:" | "file://" => None,
             _ if url.starts_with("hdfs://") || url.starts_with("viewfs://") => {
-                Some(ClientBuilder::new().with_url(file_system).with_user(user).build_async().await?)
+                Some(client(config).with_url(file_system).build_async().await?)
             }
             _ => return Err(refused(format_args!("{file_system} is neither HDFS nor a local folder"))),
         };
         let file_system = if hdfs.is_some() { file_system } else { "file://" }.to_owned();
         let root = format!("{}/hbase-sink-{}", path.trim_end_matches('/'), hex::encode(&Md5::digest(group)[..8]));
-        let staging = Staging { hdfs, file_system, root };
+        let staging = Staging { hdfs, file_system, root, has_kerberos: config.kerberos.is_some() };
         staging.remove_all().await?;
         Ok(staging)
     }
@@ -106,6 +145,18 @@ impl Staging {
             }
         };
         Ok(StagedFile { url: format!("{}{path}", self.file_system), writer })
+    }
+
+    /// Under Kerberos, a region server needs a token to take files as this user. It holds only during `work`.
+    pub(super) async fn lend<T>(&self, work: impl AsyncFnOnce(Option<&Token>) -> Result<T>) -> Result<T> {
+        let Some(hdfs) = self.hdfs.as_ref().filter(|_| self.has_kerberos) else { return work(None).await };
+        // With no renewer, nobody can prolong a token that is left behind.
+        let tokens = hdfs.get_delegation_tokens("").await?;
+        let outcome = work(tokens.first()).await;
+        for token in &tokens {
+            let _ = hdfs.cancel_delegation_token(token).await;
+        }
+        outcome
     }
 
     pub(super) async fn remove(&self, folder: &str) -> Result<()> {

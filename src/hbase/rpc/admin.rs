@@ -9,11 +9,13 @@ use super::frame::{Failure, Reply};
 use super::pool::Service;
 use super::registry::Role;
 use super::{Client, proto};
-use crate::edit::{TableName, TableSpec};
-use crate::hbase::{FamilyInfo, PURGE_DELAY_KEY, PURGE_DELAY_MILLIS, TableInfo};
+use crate::edit::{Layout, TableName, TableSpec};
+use crate::hbase::{Families, FamilyInfo, PURGE_DELAY_KEY, PURGE_DELAY_MILLIS, TableInfo};
 use crate::trouble::{Cause, Result, Trouble};
 
 const RUNNING: u32 = 1;
+const TABLE_SCOPE: u32 = 3;
+const WRITE: u32 = 1;
 
 impl Client {
     async fn call_master(&self, method: &'static str, parameter: &impl Message) -> std::result::Result<Reply, Failure> {
@@ -27,8 +29,31 @@ impl Client {
             .map_err(Trouble::from)
         {
             Err(trouble) if trouble.cause == Cause::MissingTable => Ok(None),
+            // Settings take CREATE to read, but anyone may look a table up in hbase:meta.
+            Err(trouble) if trouble.cause == Cause::AccessDenied => match self.look_up_state(table).await? {
+                Some(_) => Ok(Some(TableInfo::HIDDEN)),
+                None => Ok(None),
+            },
             reply => Ok(table_info(reply?.decode()?)),
         }
+    }
+
+    /// Users may ask about themselves. A master without ACLs does not answer.
+    pub(super) async fn has_write_permission(&self, table: &TableName, cells: &Layout) -> Option<bool> {
+        let whole = cells.family.iter().map(|family| (family, None));
+        let listed = cells.listed.iter().map(|column| (&column.family, Some(column.qualifier.clone().into())));
+        let asked = whole.chain(listed).map(|(family, qualifier)| proto::Permission {
+            scope: TABLE_SCOPE,
+            on_table: proto::TablePermission {
+                table: table.into(),
+                family: family.clone().into(),
+                qualifier,
+                action: WRITE,
+            },
+        });
+        let reply =
+            self.call_master("HasUserPermissions", &proto::Permissions { asked: asked.collect() }).await.ok()?;
+        Some(!reply.decode::<proto::Verdicts>().ok()?.granted.contains(&false))
     }
 
     pub(super) async fn create_table(&self, table: &TableName, spec: &TableSpec) -> Result<()> {
@@ -110,5 +135,5 @@ pub(super) fn table_info(mut reply: proto::TableSchemas) -> Option<TableInfo> {
     });
     let fsync =
         setting(&[&schema.attributes], "DURABILITY").is_some_and(|level| level.eq_ignore_ascii_case("FSYNC_WAL"));
-    Some(TableInfo { families: families.collect(), fsync })
+    Some(TableInfo { families: Families::Known(families.collect()), fsync })
 }

@@ -1,27 +1,24 @@
 //! One connection to one service of a server. Calls share it, and their replies come in any order.
 
 use std::collections::HashMap;
-use std::io;
+use std::convert::Infallible;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use bytes::Buf;
 use prost::Message;
-use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader};
-use tokio::net::TcpStream;
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::AbortHandle;
 use tokio::time::timeout;
 
+use super::dial::{dial, never_answered};
 use super::frame::{self, FATAL_CALL_ID, Failure, Reply};
 use super::proto;
-use crate::hbase::exception::unreachable;
-
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
-const LARGEST_REPLY: u32 = 256 << 20;
-/// The magic, the protocol's version, and SIMPLE authentication.
-const PREAMBLE: &[u8] = b"HBas\x00\x50";
+use super::wire::{Ended, Input, Output, Wire};
+use crate::config::HBaseConfig;
+use crate::hbase::exception::{refusal, unreachable};
+use crate::trouble::Trouble;
 
 type Answer = Result<Reply, Failure>;
 /// The calls that await a reply, or why the connection is over.
@@ -52,22 +49,23 @@ pub(super) struct Connection {
 }
 
 impl Connection {
-    pub(super) async fn open(address: &str, service: &str, user: &str) -> io::Result<Connection> {
-        let mut stream = timeout(CONNECT_TIMEOUT, TcpStream::connect(address)).await??;
-        stream.set_nodelay(true)?;
-        stream.write_all(&[PREAMBLE, &frame::connection_header(service, user)].concat()).await?;
-
-        let (input, output) = stream.into_split();
+    pub(super) async fn open(address: &str, service: &str, config: &HBaseConfig) -> Result<Connection, Trouble> {
+        let Wire { input, output } = dial(address, service, config).await?;
         let (outbox, requests) = mpsc::unbounded_channel();
         let waiting: Waiting = Arc::new(Mutex::new(Ok(HashMap::new())));
         let task = tokio::spawn({
-            let (waiting, address) = (Arc::clone(&waiting), address.to_owned());
+            let (waiting, address, has_tls) = (Arc::clone(&waiting), address.to_owned(), config.tls.is_some());
             async move {
-                let ended = tokio::select! {
+                let mut has_answered = false;
+                let Err(ended) = tokio::select! {
                     ended = send(output, requests) => ended,
-                    ended = receive(input, &waiting) => ended,
+                    ended = receive(input, &waiting, &mut has_answered) => ended,
                 };
-                close(&waiting, ended.unwrap_or_else(|error| unreachable(&address, error).into()));
+                let trouble = match ended {
+                    Ended::Io(error) if has_answered => unreachable(&address, error),
+                    ended => never_answered(&address, ended, has_tls),
+                };
+                close(&waiting, trouble.into());
             }
         });
         Ok(Connection {
@@ -122,28 +120,23 @@ fn close(waiting: &Waiting, why: Failure) {
 }
 
 async fn send(
-    mut output: impl AsyncWrite + Unpin,
+    mut output: Output,
     mut requests: mpsc::UnboundedReceiver<(Vec<u8>, Vec<u8>)>,
-) -> io::Result<Failure> {
+) -> Result<Infallible, Ended> {
     while let Some((head, cells)) = requests.recv().await {
-        output.write_all_buf(&mut Buf::chain(&head[..], &cells[..])).await?;
+        output.send(Buf::chain(&head[..], &cells[..])).await?;
     }
-    Err(io::ErrorKind::NotConnected.into())
+    Err(Ended::Io(std::io::ErrorKind::NotConnected.into()))
 }
 
-async fn receive(input: impl AsyncRead + Unpin, waiting: &Waiting) -> io::Result<Failure> {
-    let mut input = BufReader::new(input);
+async fn receive(mut input: Input, waiting: &Waiting, has_answered: &mut bool) -> Result<Infallible, Ended> {
     loop {
-        let length = input.read_u32().await?;
-        if length > LARGEST_REPLY {
-            return Ok(frame::malformed().into());
-        }
-        let mut bytes = vec![0; length as usize];
-        input.read_exact(&mut bytes).await?;
-        match frame::parse_reply(bytes.into()) {
-            Err(malformed) => return Ok(malformed.into()),
-            Ok((FATAL_CALL_ID, Err(failure))) => return Ok(failure),
-            Ok((call_id, answer)) => {
+        match frame::parse_reply(input.frame().await?)? {
+            (FATAL_CALL_ID, Err(Failure::Thrown(exception))) => {
+                return Err(refusal(&exception.class, &String::from_utf8_lossy(&exception.text)).into());
+            }
+            (call_id, answer) => {
+                *has_answered = true;
                 let sender = waiting.lock().expect("no panics").as_mut().ok().and_then(|calls| calls.remove(&call_id));
                 sender.map(|sender| sender.send(answer));
             }

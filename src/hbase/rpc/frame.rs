@@ -4,6 +4,7 @@ use bytes::{BufMut, Bytes};
 use prost::Message;
 
 use super::proto;
+use super::wire::with_length;
 use crate::hbase::exception::classify;
 use crate::trouble::{Cause, Trouble};
 
@@ -59,15 +60,15 @@ impl Reply {
 }
 
 /// What a client sends first, after the preamble.
-pub(super) fn connection_header(service: &str, user: &str) -> Vec<u8> {
+pub(super) fn connection_header(service: &str, user: Option<&str>) -> Vec<u8> {
     let header = proto::ConnectionHeader {
-        user: proto::User { name: user.into() },
+        user: user.map(|name| proto::User { name: name.into() }),
         service: service.into(),
         codec: "org.apache.hadoop.hbase.codec.KeyValueCodec".into(),
         // Servers hide some exception classes from clients that claim less.
         version: proto::VersionInfo { version: "2.6.0".into(), major: 2, minor: 6, ..Default::default() },
     };
-    [&(header.encoded_len() as u32).to_be_bytes()[..], &header.encode_to_vec()].concat()
+    with_length(&header.encode_to_vec())
 }
 
 /// A request up to its cell block, which is sent after it without a copy.

@@ -46,11 +46,23 @@ impl Client {
         table: &TableName,
         region: &Region,
         files: Vec<(Vec<u8>, String)>,
+        delegation: Option<&hdfs_native::Token>,
     ) -> Result<bool> {
         let files = files.into_iter().map(|(family, url)| proto::FamilyFile { family, url }).collect();
+        let delegation = delegation.map(|token| proto::DelegationToken {
+            identifier: token.identifier().into(),
+            password: token.password().into(),
+            kind: token.kind().into(),
+            service: token.service().into(),
+        });
         let load = async move |token| {
-            let request =
-                proto::Load { region: proto::RegionName::new(&region.name), files, assign_sequence: true, token };
+            let request = proto::Load {
+                region: proto::RegionName::new(&region.name),
+                files,
+                assign_sequence: true,
+                delegation,
+                token,
+            };
             Ok(self.call_region(region, "BulkLoadHFile", &request).await?.decode::<proto::Loaded>()?.loaded)
         };
         self.with_token(table, region, load).await

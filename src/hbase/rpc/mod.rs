@@ -3,6 +3,7 @@
 mod admin;
 pub(super) mod cells;
 mod connection;
+mod dial;
 mod frame;
 mod load;
 mod meta;
@@ -11,6 +12,9 @@ pub(super) mod proto;
 mod read;
 mod regions;
 mod registry;
+mod sasl;
+mod tls;
+mod wire;
 mod write;
 
 use std::collections::HashMap;
@@ -20,7 +24,7 @@ use std::sync::{Arc, Mutex};
 use async_trait::async_trait;
 
 use super::{Page, Read, Store, StoredCell, TableInfo};
-use crate::config::Registry;
+use crate::config::{HBaseConfig, Registry};
 use crate::edit::{Batch, Layout, TableName, TableSpec};
 use crate::trouble::Result;
 
@@ -37,9 +41,9 @@ pub struct Client {
 }
 
 impl Client {
-    pub fn new(registry: Registry, user: String) -> Self {
+    pub fn new(registry: Registry, config: &HBaseConfig) -> Self {
         Client {
-            pool: pool::Pool::new(user),
+            pool: pool::Pool::new(config.clone()),
             registry,
             other_nodes: Mutex::default(),
             meta_server: Mutex::default(),
@@ -61,6 +65,10 @@ impl Store for Client {
 
     async fn write(&self, batch: &mut Batch, table: &TableInfo) -> Result<()> {
         self.write_batch(batch, table).await
+    }
+
+    async fn may_write(&self, table: &TableName, cells: &Layout) -> Option<bool> {
+        self.has_write_permission(table, cells).await
     }
 
     fn reader(&self) -> &dyn Read {

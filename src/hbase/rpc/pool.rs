@@ -9,8 +9,8 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::connection::{Call, Connection};
 use super::frame::{Failure, Reply};
+use crate::config::HBaseConfig;
 use crate::edit::TableName;
-use crate::hbase::exception::unreachable;
 use crate::trouble::Trouble;
 
 /// Enough to keep a server busy. It also bounds the memory of encoded requests.
@@ -30,7 +30,7 @@ pub(super) enum Service {
 }
 
 pub(super) struct Pool {
-    user: String,
+    config: HBaseConfig,
     links: Mutex<HashMap<(String, Service), Arc<Link>>>,
 }
 
@@ -44,8 +44,8 @@ struct Link {
 }
 
 impl Pool {
-    pub(super) fn new(user: String) -> Self {
-        Pool { user, links: Mutex::default() }
+    pub(super) fn new(config: HBaseConfig) -> Self {
+        Pool { config, links: Mutex::default() }
     }
 
     fn link(&self, address: &str, service: Service) -> Arc<Link> {
@@ -92,10 +92,7 @@ impl Pool {
             Service::Master => "MasterService",
             Service::Registry => "ClientMetaService",
         };
-        let opened = Connection::open(address, name, &self.user)
-            .await
-            .map(Arc::new)
-            .map_err(|error| unreachable(address, error));
+        let opened = Connection::open(address, name, &self.config).await.map(Arc::new);
         slot.insert((Instant::now(), opened)).1.clone()
     }
 }

@@ -15,7 +15,7 @@ macro_rules! messages {
 messages! {
     Empty {}
     ConnectionHeader {
-        1: user (message, required) User,
+        1: user (message, optional) Option<User>,
         2: service (string, required) String,
         3: codec (string, required) String,
         5: version (message, required) VersionInfo,
@@ -152,7 +152,14 @@ messages! {
         1: region (message, required) RegionName,
         2: files (message, repeated) Vec<FamilyFile>,
         3: assign_sequence (bool, required) bool,
+        4: delegation (message, optional) Option<DelegationToken>,
         5: token (string, required) String,
+    }
+    DelegationToken {
+        1: identifier (bytes = "vec", required) Vec<u8>,
+        2: password (bytes = "vec", required) Vec<u8>,
+        3: kind (string, required) String,
+        4: service (string, required) String,
     }
     FamilyFile {
         1: family (bytes = "vec", required) Vec<u8>,
@@ -204,6 +211,18 @@ messages! {
         1: schema (message, required) TableSchema,
         2: splits (bytes = "vec", repeated) Vec<Vec<u8>>,
     }
+    Permissions { 2: asked (message, repeated) Vec<Permission> }
+    Permission {
+        1: scope (uint32, required) u32,
+        4: on_table (message, required) TablePermission,
+    }
+    TablePermission {
+        1: table (message, required) TableName,
+        2: family (bytes = "vec", required) Vec<u8>,
+        3: qualifier (bytes = "vec", optional) Option<Vec<u8>>,
+        4: action (uint32, required) u32,
+    }
+    Verdicts { 1: granted (bool, repeated, packed = "false") Vec<bool> }
     CreateNamespace { 1: namespace (message, required) Namespace }
     Namespace { 1: name (string, required) String }
     Procedure { 1: id (uint64, required) u64 }

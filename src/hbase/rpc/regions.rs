@@ -75,14 +75,15 @@ impl Client {
         }
     }
 
-    async fn load_regions(&self, table: &TableName) -> Result<Regions> {
-        let column = |family: &str, qualifiers: &[&str]| proto::Column {
-            family: family.into(),
-            qualifiers: qualifiers.iter().map(|&qualifier| qualifier.into()).collect(),
-        };
-        // The regions of a disabled table would answer "not served" for ever.
+    /// `None` if there is no such table.
+    pub(super) async fn look_up_state(&self, table: &TableName) -> Result<Option<proto::TableState>> {
         let state = self.get_meta(table.to_string().into(), column("table", &["state"])).await?;
-        match state.and_then(|cell| proto::TableState::decode(cell.value).ok()) {
+        Ok(state.and_then(|cell| proto::TableState::decode(cell.value).ok()))
+    }
+
+    async fn load_regions(&self, table: &TableName) -> Result<Regions> {
+        // The regions of a disabled table would answer "not served" for ever.
+        match self.look_up_state(table).await? {
             None => return Err(classify("TableNotFoundException", "")),
             Some(proto::TableState { state: 1 | 2 }) => return Err(classify("TableNotEnabledException", "")),
             Some(_) => {}
@@ -90,6 +91,10 @@ impl Client {
         let (start, stop) = (format!("{table},,"), format!("{table} ,,"));
         Ok(from_meta_rows(self.scan_meta(start.into(), stop.into(), column("info", &["regioninfo", "server"])).await?))
     }
+}
+
+fn column(family: &str, qualifiers: &[&str]) -> proto::Column {
+    proto::Column { family: family.into(), qualifiers: qualifiers.iter().map(|&qualifier| qualifier.into()).collect() }
 }
 
 pub(super) fn from_meta_rows(rows: Vec<StoredRow>) -> Regions {

@@ -27,14 +27,16 @@ impl Client {
             Registry::ZooKeeper { quorum, parent } => ask_zookeeper(quorum, parent, role).await,
             Registry::Servers(configured) => {
                 let others = self.other_nodes.lock().expect("no panics").clone();
-                let mut first_trouble = None;
+                let mut troubles = Vec::new();
                 for node in configured.iter().cloned().chain(others).unique().collect_vec() {
                     match self.ask_server(&node, role).await {
                         Ok(address) => return Ok(address),
-                        Err(trouble) => first_trouble.get_or_insert(trouble),
-                    };
+                        Err(trouble) => troubles.push(trouble),
+                    }
                 }
-                Err(first_trouble.expect("the list of servers is not empty"))
+                // A server that refuses the sink says more than one that is away.
+                let telling = troubles.into_iter().find_or_first(|trouble| trouble.cause.needs_operator());
+                Err(telling.expect("the list of servers is not empty"))
             }
         }
     }

@@ -1,37 +1,34 @@
 //! Writes through HBase's Thrift1 gateway. Its client blocks, so each call gets a thread and a connection.
 
+mod dialect;
 mod read;
 
 use std::collections::BTreeMap;
-use std::io::{self, BufReader, BufWriter};
-use std::net::{TcpStream, ToSocketAddrs};
 use std::ops::Range;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
-use futures_util::{StreamExt, TryStreamExt, stream};
-use hbase_thrift::hbase::{BatchMutation, HbaseSyncClient, IOError, IllegalArgument, Mutation, THbaseSyncClient};
-use thrift::protocol::{TBinaryInputProtocol, TBinaryOutputProtocol};
+use futures_util::{StreamExt, TryFutureExt, TryStreamExt, stream};
+use hbase_thrift::hbase::{BatchMutation, IOError, IllegalArgument, Mutation, THbaseSyncClient};
 use tokio::sync::Semaphore;
 
 use super::exception::{classify, unreachable};
-use super::{FamilyInfo, Page, Read, Store, StoredCell, TableInfo};
+use super::{Families, FamilyInfo, Page, Read, Store, StoredCell, TableInfo};
+use crate::config::Dialect;
 use crate::edit::{Batch, Layout, MutationKind, TableName, TableSpec};
 use crate::trouble::{Cause, Result, Trouble};
+use dialect::Connection;
 
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
-const CALL_TIMEOUT: Duration = Duration::from_secs(30);
 /// The gateway drops a connection that is idle for 60 s.
 const IDLE_LIMIT: Duration = Duration::from_secs(30);
 const REQUEST_ROWS: usize = 2000;
 const REQUEST_BYTES: usize = 1 << 20;
+/// By default a gateway hangs up on a larger frame.
+const FRAME_BYTES: usize = 2 << 20;
 /// The gateway retries by itself for minutes, so the limit is by table: a stuck one holds only its own calls.
 const CALLS_PER_TABLE: usize = 4;
-
-type Connection =
-    HbaseSyncClient<TBinaryInputProtocol<BufReader<TcpStream>>, TBinaryOutputProtocol<BufWriter<TcpStream>>>;
 
 pub(super) struct Client {
     gateways: Arc<Gateways>,
@@ -40,6 +37,9 @@ pub(super) struct Client {
 
 struct Gateways {
     addresses: Vec<String>,
+    dialect: Dialect,
+    /// Whether each has answered in the dialect, and not failed since.
+    confirmed: Vec<AtomicBool>,
     next: AtomicUsize,
     idle: Mutex<Vec<(Connection, usize, Instant)>>,
 }
@@ -51,8 +51,7 @@ impl Gateways {
             .as_ref()
             .map_or_else(|| self.next.fetch_add(1, Ordering::Relaxed) % self.addresses.len(), |idle| idle.1);
         let address = &self.addresses[gateway];
-        let mut connection =
-            idle.map_or_else(|| connect(address), |idle| Ok(idle.0)).map_err(|error| unreachable(address, error))?;
+        let mut connection = idle.map_or_else(|| self.connect(gateway), |idle| Ok(idle.0))?;
         match call(&mut connection) {
             Ok(reply) => {
                 self.idle.lock().expect("no panics").push((connection, gateway, Instant::now()));
@@ -66,28 +65,26 @@ impl Gateways {
             Err(error) => {
                 // After a restart of the gateway, its other connections are dead too.
                 self.idle.lock().expect("no panics").retain(|idle| idle.1 != gateway);
-                Err(unreachable(address, format_args!("{error} (a gateway must speak Thrift1, binary and unframed)")))
+                self.confirmed[gateway].store(false, Ordering::Relaxed);
+                Err(unreachable(address, error))
             }
         }
     }
-}
 
-fn connect(address: &str) -> io::Result<Connection> {
-    let mut stream = Err(io::ErrorKind::NotFound.into());
-    for candidate in address.to_socket_addrs()? {
-        stream = stream.or_else(|_| TcpStream::connect_timeout(&candidate, CONNECT_TIMEOUT));
+    fn connect(&self, gateway: usize) -> Result<Connection> {
+        let address = &self.addresses[gateway];
+        if !self.confirmed[gateway].load(Ordering::Relaxed) {
+            dialect::confirm(address, self.dialect)?;
+            self.confirmed[gateway].store(true, Ordering::Relaxed);
+        }
+        dialect::connect(address, self.dialect).map_err(|error| unreachable(address, error))
     }
-    let stream = stream?;
-    stream.set_nodelay(true)?;
-    stream.set_read_timeout(Some(CALL_TIMEOUT))?;
-    stream.set_write_timeout(Some(CALL_TIMEOUT))?;
-    let input = TBinaryInputProtocol::new(BufReader::new(stream.try_clone()?), true);
-    Ok(HbaseSyncClient::new(input, TBinaryOutputProtocol::new(BufWriter::with_capacity(1 << 16, stream), true)))
 }
 
 impl Client {
-    pub(super) fn new(addresses: Vec<String>) -> Self {
-        let gateways = Gateways { addresses, next: AtomicUsize::new(0), idle: Mutex::default() };
+    pub(super) fn new(addresses: Vec<String>, dialect: Dialect) -> Self {
+        let confirmed = addresses.iter().map(|_| AtomicBool::new(false)).collect();
+        let gateways = Gateways { addresses, dialect, confirmed, next: AtomicUsize::new(0), idle: Mutex::default() };
         Client { gateways: Arc::new(gateways), calls: Mutex::default() }
     }
 
@@ -97,6 +94,24 @@ impl Client {
     ) -> Result<T> {
         let gateways = Arc::clone(&self.gateways);
         tokio::task::spawn_blocking(move || gateways.call(call)).await.expect("a call does not panic")
+    }
+
+    /// Requests with their rough sizes. Each ends with the row that fills it, and a large one goes alone to fit a frame.
+    fn cut(&self, batch: &Batch) -> Vec<(Range<usize>, usize)> {
+        let cut = |rows| batch.cut(rows, REQUEST_ROWS, REQUEST_BYTES);
+        let parts = cut(0..batch.rows.len()).flat_map(|(rows, bytes)| {
+            let last = if bytes > FRAME_BYTES * 3 / 4 { rows.end - 1 } else { rows.end };
+            cut(rows.start..last).chain(cut(last..rows.end))
+        });
+        parts.collect()
+    }
+
+    fn blame_size(&self, mut trouble: Trouble, bytes: usize) -> Trouble {
+        if self.gateways.dialect.framed && bytes > FRAME_BYTES && trouble.cause == Cause::HBaseUnreachable {
+            trouble.message += ". A row is over 2 MiB, so raise the gateway's \
+                hbase.regionserver.thrift.framed.max_frame_size_in_mb, or use native RPC";
+        }
+        trouble
     }
 
     /// A call has one timestamp, so the clears take a second one. Values go first: readers then never miss a live row.
@@ -138,6 +153,9 @@ impl Store for Client {
         let name = table.to_string().into_bytes();
         let columns = match self.call(|gateway| gateway.get_column_descriptors(name)).await {
             Err(trouble) if trouble.cause == Cause::MissingTable => return Ok(None),
+            Err(trouble) if trouble.cause == Cause::AccessDenied => {
+                return Ok(Some(TableInfo { families: Families::Hidden, fsync: false }));
+            }
             columns => columns?,
         };
         let families = columns.into_iter().map(|(name, column)| {
@@ -151,7 +169,7 @@ impl Store for Client {
             };
             (String::from_utf8_lossy(&name).trim_end_matches(':').to_owned(), info)
         });
-        Ok(Some(TableInfo { families: families.collect(), fsync: false }))
+        Ok(Some(TableInfo { families: Families::Known(families.collect()), fsync: false }))
     }
 
     async fn create(&self, _: &TableName, _: &TableSpec) -> Result<()> {
@@ -166,10 +184,12 @@ impl Store for Client {
         let calls = Arc::clone(
             self.calls.lock().expect("no panics").entry(batch.target.table.clone()).or_insert_with(new_limit),
         );
-        let requests: Vec<_> = batch.cut(0..batch.rows.len(), REQUEST_ROWS, REQUEST_BYTES).collect();
+        let requests = self.cut(batch);
         let mut written = Vec::new();
         let outcome = stream::iter(requests)
-            .map(|(rows, _)| self.write_rows(batch, rows, &calls))
+            .map(|(rows, bytes)| {
+                self.write_rows(batch, rows, &calls).map_err(move |trouble| self.blame_size(trouble, bytes))
+            })
             .buffer_unordered(CALLS_PER_TABLE)
             .try_for_each(|rows| {
                 written.push(rows);
