@@ -29,12 +29,13 @@ kdc = STDERR
 EOF
   kdb5_util -r SINK.TEST create -s -P scratch || return
   {
-    for principal in {hbase,hdfs,kafka}/localhost sink writer; do
+    for principal in {hbase,hdfs,kafka}/localhost sink writer retired; do
       echo "addprinc -randkey +requires_preauth $principal"
       echo "ktadd -k $run/keys/${principal%/*}.keytab $principal"
     done
+    echo "delprinc -force retired"
     # Tickets that a test can outlive.
-    echo 'addprinc -randkey -maxlife "8 seconds" brief'
+    echo 'addprinc -randkey +requires_preauth -maxlife "8 seconds" brief'
     echo "ktadd -k $run/keys/brief.keytab brief"
     # Each export makes a new key, which leaves the one before out of date.
     echo "ktadd -k $run/keys/outdated.keytab sink"

@@ -1,0 +1,69 @@
+//! What each way of protecting HBase's RPC costs. `scripts/bench-secure` starts the servers.
+
+#[allow(dead_code)]
+#[path = "../../tests/secure/site.rs"]
+mod site;
+#[allow(dead_code)]
+#[path = "../../tests/support/mod.rs"]
+mod support;
+#[allow(dead_code)]
+#[path = "../compare/traffic.rs"]
+mod traffic;
+#[allow(dead_code)]
+#[path = "../compare/writers.rs"]
+mod writers;
+
+use clap::Parser;
+
+use site::{SERVERS, kerberos, krb5_config, tls};
+use support::sink::Setup;
+use traffic::{Pattern, Shape, Traffic};
+use writers::{Layout, new_table, run_sink};
+
+#[derive(Parser)]
+struct Options {
+    #[arg(long, default_value_t = 2_000_000)]
+    events: usize,
+    #[arg(long, hide = true)]
+    bench: bool,
+}
+
+fn main() {
+    let events = Options::parse().events;
+    let traffic = Traffic {
+        pattern: Pattern::Updates,
+        shape: Shape::Order,
+        with_schema: false,
+        events,
+        topics: 1,
+        partitions: 4,
+    };
+    let (layout, stem) = (Layout::FlinkColumns, support::unique("bench"));
+    let digest = layout.digest(&traffic.produce(&stem), traffic.shape);
+
+    let level = |name| kerberos("sink", &format!(", protection = '{name}'"));
+    let ways = [
+        // Rows then travel as they do without Kerberos.
+        ("authentication", level("authentication")),
+        ("integrity", level("integrity")),
+        ("privacy", level("privacy")),
+        ("TLS", level("authentication") + &tls("ca", "sink")),
+    ];
+    let measure = |(name, way): &(&str, String)| {
+        let table = new_table();
+        let setup = Setup::new(&format!("{SERVERS}{way}"), &layout.entry(&stem, &table, traffic.shape, ""));
+        let run =
+            run_sink(&setup.with_variable("KRB5_CONFIG", &krb5_config()), &["run", "--until-end"], &table, &digest);
+        assert!(run.table_is_right, "{name}: the table differs from the log");
+        run
+    };
+    for way in &ways {
+        // The first run meets a server that has not yet compiled its code for this way.
+        let [_, run] = [measure(way), measure(way)];
+        let (rate, cpu) = (events as f64 / run.seconds, run.cpu_seconds / events as f64 * 1e6);
+        println!(
+            "{:<16}{rate:>9.0} events/s {:>6.1} s {cpu:>7.2} µs CPU/event {:>5} MiB",
+            way.0, run.seconds, run.memory_mib
+        );
+    }
+}
