@@ -43,6 +43,10 @@ pub fn string(json: &str) -> Result<Cow<'_, str>> {
     }
 }
 
+pub fn quote(text: &str) -> String {
+    serde_json::to_string(text).expect("a string is valid JSON")
+}
+
 /// Valid JSON without its white space.
 pub fn compact(json: &str) -> Result<String> {
     let (mut depth, mut in_string, mut escaped) = (0, false, false);

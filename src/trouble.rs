@@ -13,6 +13,9 @@ pub enum Cause {
     KafkaUnreachable,
     KdcUnreachable,
     CommitFailed,
+    RegistryUnreachable,
+    RegistryRefused,
+    LookupTooLarge,
     MissingTable,
     MissingFamily,
     UnsuitableFamily,
@@ -42,6 +45,7 @@ impl Cause {
                 | KafkaUnreachable
                 | KdcUnreachable
                 | CommitFailed
+                | RegistryUnreachable
         )
     }
 
@@ -55,6 +59,9 @@ impl Cause {
             Cause::KafkaUnreachable => "kafka_unreachable",
             Cause::KdcUnreachable => "kdc_unreachable",
             Cause::CommitFailed => "commit_failed",
+            Cause::RegistryUnreachable => "registry_unreachable",
+            Cause::RegistryRefused => "registry_refused",
+            Cause::LookupTooLarge => "lookup_too_large",
             Cause::MissingTable => "missing_table",
             Cause::MissingFamily => "missing_family",
             Cause::UnsuitableFamily => "unsuitable_family",

@@ -9,7 +9,7 @@ use crate::limits;
 use crate::value::{Members, Type, Width};
 
 /// `default` is left out on purpose: it must never stand in for a null.
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
 struct Schema {
     #[serde(rename = "type")]
     physical: String,
@@ -25,6 +25,11 @@ struct Schema {
 /// `None` if this is no Connect schema.
 pub(super) fn parse(json: &str) -> Option<Type> {
     serde_json::from_str::<Schema>(json).ok()?.to_type()
+}
+
+/// The type of a schema that has no members.
+pub(super) fn leaf(physical: &str, name: Option<&str>, parameters: Option<HashMap<String, String>>) -> Option<Type> {
+    Schema { physical: physical.into(), name: name.map(Into::into), parameters, ..Schema::default() }.to_type()
 }
 
 impl Schema {

@@ -1,10 +1,11 @@
 //! Debezium's envelope: `op`, `before`, `after` and `source`.
 
+use bumpalo::Bump;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use super::row::{UnreadRow, debezium_row};
-use super::{Change, Decoded, Key, Op, Payload, Row, Skip, SourceTime, side_topics};
+use super::row::{LazyRow, debezium_row};
+use super::{Change, Decoded, Decoding, Key, Op, Origin, Payload, Row, Skip, mongo, side_topics};
 use crate::bad_record::{BadRecord, Result};
 use crate::json::{self, Name, Object};
 use crate::value::Type;
@@ -28,19 +29,26 @@ pub(super) fn op(letter: &str) -> Option<Op> {
     }
 }
 
-pub(super) fn decode<'a>(key: Key<'a>, value: Payload<'a>) -> Result<Decoded<'a>> {
+pub(super) fn decode<'a>(
+    key: Key<'a>,
+    value: Payload<'a>,
+    decoding: &'a Decoding,
+    arena: &'a Bump,
+) -> Result<Decoded<'a>> {
     // serde would also fill a struct from an array.
     let envelope = match json::parse::<Envelope<'_>>(value.json) {
         Ok(envelope) if value.json.trim_ascii_start().starts_with('{') => envelope,
-        outcome => return explain(value.json, outcome.err()),
+        outcome => return decode_other(key, value.json, outcome.err(), decoding, arena),
     };
+    let source = envelope.source.map(RawValue::get);
+    let origin = source.map_or(Origin::Time(None), Origin::DebeziumSource);
     let op = match envelope.op.as_ref().map(|letter| &*letter.0) {
-        None => return explain(value.json, None),
-        Some("t") => return Ok(Decoded::Truncate),
+        Some("t") => return Ok(Decoded::Truncate(origin)),
         Some("m") => return Ok(Decoded::Skip(Skip::LogicalMessage)),
-        Some(letter) => {
-            op(letter).ok_or_else(|| BadRecord::new("`op` is not c, r, u, d, t or m", "fix the producer"))?
+        Some(letter) if envelope.after.is_some() || !source.is_some_and(mongo::is_its_source) => {
+            op(letter).ok_or_else(unknown_op)?
         }
+        _ => return decode_other(key, value.json, None, decoding, arena),
     };
     let schema_of = |image, position| match value.schema?.find(image, position)? {
         Type::Struct(members) => Some(&**members),
@@ -48,29 +56,38 @@ pub(super) fn decode<'a>(key: Key<'a>, value: Payload<'a>) -> Result<Decoded<'a>
     };
     let after = match (op, envelope.after) {
         (Op::Delete, _) => Row::default(),
-        (_, Some(after)) if !after.0.is_empty() => debezium_row(after, schema_of("after", 1))?,
+        (_, Some(after)) if !after.0.is_empty() => debezium_row(after, schema_of("after", 1), &decoding.placeholder)?,
         _ => return Err(BadRecord::new("an insert or update has no `after` row", "fix the producer")),
     };
-    let before = envelope.before.map(|json| UnreadRow::new(json.get(), schema_of("before", 0)));
-    let source_time = envelope.source.map_or(SourceTime::Millis(None), |json| SourceTime::DebeziumSource(json.get()));
-    Ok(Decoded::Change(Change { op, key, after, before, source_time }))
+    let before = envelope.before.map(|json| LazyRow::new(json.get(), schema_of("before", 0), &decoding.placeholder));
+    Ok(Decoded::Change(Change { before, ..Change::of(op, key, after, origin) }))
 }
 
-/// Says what a record is, given that it is no envelope.
-#[cold]
-fn explain<'a>(json: &str, error: Option<BadRecord>) -> Result<Decoded<'a>> {
+fn unknown_op() -> BadRecord {
+    BadRecord::new("`op` is not c, r, u, d, t or m", "fix the producer")
+}
+
+/// For a record that is no relational envelope.
+fn decode_other<'a>(
+    key: Key<'a>,
+    json: &'a str,
+    error: Option<BadRecord>,
+    decoding: &Decoding,
+    arena: &'a Bump,
+) -> Result<Decoded<'a>> {
     let value: Object<'_> = json::parse(json)?;
     if let Some(skip) = side_topics::recognise(&value) {
         return Ok(Decoded::Skip(skip));
     }
-    Err(match (value.get("op"), value.get("after"), error) {
-        (Some(_), Some(after), _) if after.starts_with('"') => {
-            BadRecord::new("`after` is a string, as from MongoDB", "flatten the documents with ExtractNewDocumentState")
+    let has_document = value.get("after").is_some_and(|after| after.starts_with('"'));
+    match (value.get("op").filter(|&letter| letter != "null"), error) {
+        (Some(_), Some(error)) if !has_document => Err(error),
+        (Some(letter), _) => {
+            mongo::decode(op(letter.trim_matches('"')).ok_or_else(unknown_op)?, key, &value, decoding, arena)
         }
-        (Some(_), _, Some(error)) => error,
-        _ => BadRecord::new(
+        (None, _) => Err(BadRecord::new(
             "no `op`, so this is no Debezium envelope",
             "set `format` to \"debezium-flat\", \"upsert\" or \"json\" if the topic holds plain rows",
-        ),
-    })
+        )),
+    }
 }

@@ -1,11 +1,11 @@
 //! Debezium's rows after its flattening transform, ExtractNewRecordState.
 
-use super::row::{UnreadRow, debezium_row};
-use super::{Change, Decoded, Key, Op, Payload, Row, Skip, debezium, side_topics};
+use super::row::{LazyRow, debezium_row};
+use super::{Change, Decoded, Key, Op, Origin, Payload, Placeholder, Row, Skip, debezium, side_topics};
 use crate::bad_record::{BadRecord, Result};
 use crate::json::{self, Object};
 
-pub(super) fn decode<'a>(key: Key<'a>, value: Payload<'a>) -> Result<Decoded<'a>> {
+pub(super) fn decode<'a>(key: Key<'a>, value: Payload<'a>, placeholder: &'a Placeholder) -> Result<Decoded<'a>> {
     let object: Object<'a> = json::parse(value.json)?;
     // A table whose one column is called ts_ms looks like a heartbeat, but for its key.
     let from_server = matches!(&key, Key::Fields(fields) if fields[0].name == "serverName");
@@ -22,14 +22,14 @@ pub(super) fn decode<'a>(key: Key<'a>, value: Payload<'a>) -> Result<Decoded<'a>
         Some(r#""true""# | "true") => Op::Delete,
         _ => object.get("__op").and_then(|letter| debezium::op(letter.trim_matches('"'))).unwrap_or(Op::Update),
     };
-    let millis = object.get("__source_ts_ms").and_then(|millis| millis.parse().ok());
+    let origin = Origin::Time(object.get("__source_ts_ms").and_then(|millis| millis.parse().ok()));
     Ok(Decoded::Change(if op == Op::Delete {
-        let before = Some(UnreadRow::new(value.json, value.schema));
-        Change { before, ..Change::of(op, key, Row::default(), millis) }
+        let before = Some(LazyRow::new(value.json, value.schema, placeholder));
+        Change { before, ..Change::of(op, key, Row::default(), origin) }
     } else {
-        let mut after = debezium_row(object, value.schema)?;
+        let mut after = debezium_row(object, value.schema, placeholder)?;
         after.iter_mut().for_each(|field| field.added = field.name.strip_prefix("__").is_some_and(is_added));
-        Change::of(op, key, after, millis)
+        Change::of(op, key, after, origin)
     }))
 }
 

@@ -1,6 +1,6 @@
 //! Plain JSON rows: Flink's upsert-kafka, and append-only streams.
 
-use super::{Change, Decoded, Key, Op, Payload};
+use super::{Change, Decoded, Key, Op, Origin, Payload};
 use crate::bad_record::Result;
 
 pub(super) fn decode<'a>(op: Op, key: Key<'a>, value: Payload<'a>, millis: Option<i64>) -> Result<Decoded<'a>> {
@@ -13,5 +13,5 @@ pub(super) fn decode<'a>(op: Op, key: Key<'a>, value: Payload<'a>, millis: Optio
         }
         after.extend(key.iter().filter(|field| only_in_key.contains(&*field.name)).cloned());
     }
-    Ok(Decoded::Change(Change::of(op, key, after, millis)))
+    Ok(Decoded::Change(Change::of(op, key, after, Origin::Time(millis))))
 }

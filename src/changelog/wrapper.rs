@@ -1,7 +1,7 @@
 //! Kafka Connect's `{"schema": …, "payload": …}` around a key or value.
 
 use super::row::{self, Row};
-use super::{Format, connect_schema};
+use super::{Decoding, Format, connect_schema};
 use crate::bad_record::{BadRecord, Result};
 use crate::json::{self, Object};
 use crate::limits;
@@ -30,14 +30,18 @@ pub(super) struct Unwrapper {
 
 impl Unwrapper {
     /// `None` for each spelling of "no value".
-    pub(super) fn unwrap<'a>(&'a mut self, bytes: Option<&'a [u8]>, format: Format) -> Result<Option<Payload<'a>>> {
+    pub(super) fn unwrap<'a>(
+        &'a mut self,
+        bytes: Option<&'a [u8]>,
+        decoding: &Decoding,
+    ) -> Result<Option<Payload<'a>>> {
         let bytes = bytes.unwrap_or_default();
         let (json, schema) = match self.skip_known_schema(bytes) {
             Some((payload, known)) => (json::utf8(payload)?, Some(known)),
-            None => self.parse(json::utf8(bytes)?, format)?,
+            None => self.parse(json::utf8(bytes)?, decoding.format)?,
         };
         let schema = match schema.map(|known| &self.schemas[known].1) {
-            Some(Type::Struct(members)) => Some(&**members),
+            Some(Type::Struct(members)) if !decoding.ignore_schema => Some(&**members),
             _ => None,
         };
         Ok((!bytes.is_empty() && json.trim_ascii() != "null").then_some(Payload { json, schema }))

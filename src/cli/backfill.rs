@@ -40,10 +40,16 @@ impl Backfill {
                 "the Thrift gateway cannot load files. Set `servers` or `zookeeper` in [hbase], or use `run --until-end`"
             );
         };
-        let Backfill { staging, spill_folder, spill_size, loads_replicate, .. } = self;
+        if let Some(entry) = config.entries.iter().find(|entry| config.reads_own_writes(entry)) {
+            bail!(
+                "the entry at {} has an index, a window, or a lookup of a table that the sink writes. Those cannot wait for a load. Use `run --until-end`",
+                entry.place
+            );
+        }
+        let Backfill { staging, spill_folder, spill_size, loads_replicate, file } = self;
         let options = Options { staging, spill_folder, spill_bytes: spill_size as u64, loads_replicate };
         let client = rpc::Client::new(registry.clone(), &config.hbase);
         let loader = Loader::new(client, config.hbase.clone(), config.kafka.group.clone(), options);
-        daemon::run(config, Mode::Backfill(Arc::new(loader)))
+        daemon::run(config, file.config, Mode::Backfill(Arc::new(loader)))
     }
 }

@@ -2,6 +2,7 @@
 
 mod backfill;
 mod check;
+mod generate;
 mod output;
 mod preview;
 mod rewind;
@@ -10,9 +11,11 @@ mod status;
 
 use std::path::PathBuf;
 
+use anyhow::Context;
 use clap::{Args, Parser, Subcommand};
+use itertools::Itertools;
 
-use crate::config::{self, Config, ConfigError};
+use crate::config::{self, Config, ConfigError, Plan};
 use crate::telemetry::logs;
 
 /// EX_CONFIG of sysexits.h. The service unit does not restart after it.
@@ -24,6 +27,9 @@ const EXIT_CONFIGURATION: i32 = 78;
 struct Cli {
     #[command(subcommand)]
     command: Command,
+    /// How logs are written to standard error
+    #[arg(long, global = true, value_enum, ignore_case = true, default_value = "text", env = "HBASE_SINK_LOG_FORMAT")]
+    log_format: logs::Format,
 }
 
 #[derive(Subcommand)]
@@ -34,6 +40,8 @@ enum Command {
     Status(status::Status),
     Backfill(backfill::Backfill),
     Rewind(rewind::Rewind),
+    #[command(hide = true)]
+    Generate(generate::Generate),
 }
 
 #[derive(Args)]
@@ -50,10 +58,24 @@ impl ConfigFile {
     }
 }
 
+/// The plans of one topic, windowed ones last. Without a name, it is the only topic that the configuration names.
+fn plans_of_topic(config: &Config, name: Option<&str>) -> anyhow::Result<Vec<Plan>> {
+    let topic = name
+        .or_else(|| config.named_topics().into_iter().exactly_one().ok())
+        .context("say with --topic which topic's entries apply")?;
+    let plain = config.plans([topic]).remove(topic).transpose().map_err(|problem| ConfigError(vec![problem]))?;
+    let plans = plain
+        .into_iter()
+        .chain(config.window_plans().into_iter().filter(|plan| plan.route.topic == topic))
+        .collect_vec();
+    anyhow::ensure!(!plans.is_empty(), "no entry reads the topic {topic:?}");
+    Ok(plans)
+}
+
 /// Returns the exit status.
 pub fn main() -> i32 {
-    let command = Cli::parse().command;
-    logs::install();
+    let Cli { command, log_format } = Cli::parse();
+    logs::install(log_format);
     let outcome = match command {
         Command::Run(command) => command.execute(),
         Command::Check(command) => command.execute(),
@@ -61,6 +83,7 @@ pub fn main() -> i32 {
         Command::Status(command) => command.execute(),
         Command::Backfill(command) => command.execute(),
         Command::Rewind(command) => command.execute(),
+        Command::Generate(command) => command.execute(),
     };
     match outcome {
         Ok(()) => 0,

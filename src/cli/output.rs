@@ -27,3 +27,7 @@ pub(super) fn print_line(line: impl std::fmt::Display) -> io::Result<()> {
 pub(super) fn print_json(value: &impl serde::Serialize) -> io::Result<()> {
     print_line(serde_json::to_string(value)?)
 }
+
+pub(super) fn column_name((family, qualifier): (&[u8], &[u8])) -> String {
+    printable(&[family, b":", qualifier].concat())
+}

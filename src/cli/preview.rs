@@ -1,23 +1,30 @@
 use std::fs::File;
 use std::io::{BufRead, BufReader};
-use std::path::PathBuf;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use anyhow::{Context, bail};
+use anyhow::{Context, ensure};
 use clap::Args;
 use itertools::Itertools;
 use serde::Serialize;
 
 use super::ConfigFile;
-use super::output::{print_json, print_line, printable};
+use super::output::{column_name, print_json, print_line, printable};
 use crate::changelog::Record;
-use crate::config::{Config, ConfigError};
+use crate::clients::Clients;
 use crate::edit::{MutationKind, RowEdit, Target};
-use crate::kafka::{Inspector, PartitionId};
-use crate::mapping::{Effect, Mapper, Route};
+use crate::kafka::{Feed, Piece};
+use crate::lookup::Lookups;
+use crate::mapping::{Dimensions, Effect, Mapper, NoDimensions, Route};
+use crate::partition::Chunk;
+use crate::reader::Reader;
+use crate::window::{Events, Panes, Verdict};
+use crate::{hbase, trouble};
 
 /// Show the rows and cells that records would give. Nothing is written or committed
 ///
-/// The status is 1 if one of the records is bad.
+/// With a file, lookups find nothing. The status is 1 if one of the records is bad.
 #[derive(Args)]
 pub(super) struct Preview {
     #[command(flatten)]
@@ -62,43 +69,85 @@ struct ShownRow {
 impl Preview {
     pub(super) fn execute(self) -> anyhow::Result<()> {
         let config = self.file.load()?;
-        let route = self.route(&config)?;
-        let (mut mapper, mut bad) = (Mapper::default(), 0);
-        let mut show = |record: &Record<'_>| {
-            let shown = Shown::of(&route, record, &mut mapper);
-            bad += usize::from(shown.outcome == "bad");
-            Ok(if self.json {
-                print_json(&shown)
-            } else {
-                shown.print(if self.from.is_some() { "line" } else { "offset" })
-            }?)
+        let (plan, runtime) =
+            (super::plans_of_topic(&config, self.topic.as_deref())?.swap_remove(0), tokio::runtime::Runtime::new()?);
+        let reader = Reader::new(plan, &Lookups::new(hbase::open(&config.hbase), config.lookup_memory()));
+        let mut bad = 0;
+        let mut show = |chunk: &Chunk| {
+            for shown in runtime.block_on(self.outcomes(&reader, chunk))? {
+                bad += usize::from(shown.outcome == "bad");
+                if self.json {
+                    print_json(&shown)
+                } else {
+                    shown.print(if self.from.is_some() { "line" } else { "offset" })
+                }?;
+            }
+            anyhow::Ok(())
         };
         match &self.from {
-            Some(path) => {
-                let file = File::open(path).with_context(|| format!("cannot read {}", path.display()))?;
-                for (offset, line) in (1..).zip(BufReader::new(file).split(b'\n')) {
-                    parse_line(&line?)
-                        .into_iter()
-                        .try_for_each(|record| show(&Record { offset, partition: self.partition, ..record }))?;
-                }
-            }
+            Some(path) => self.read_file(path, show)?,
             None => {
-                let id = PartitionId { topic: route.topic.as_str().into(), number: self.partition };
-                Inspector::new(&config.kafka)?.read(&id, self.offset, self.count, show)?;
+                let (clients, topic, mut left) = (Clients::new(config)?, &reader.plan.route.topic, self.count);
+                let mut feed = Feed::open(&clients.config.kafka, topic, self.ranges(&clients, topic)?, false)?;
+                let mut chunk = Chunk::default();
+                let gather = |piece: Piece, (), feed: &mut Feed| {
+                    piece.chunk.records().take(left).for_each(|record| {
+                        chunk.push(&record, Vec::new());
+                        left -= 1;
+                    });
+                    if left == 0 {
+                        feed.stop_at(piece.partition, 0);
+                    }
+                    Ok(())
+                };
+                clients.drain(&mut feed, |piece| async { (piece, Ok(())) }, gather)?;
+                show(&chunk)?;
             }
         }
-        if bad > 0 {
-            bail!("{bad} bad record(s)");
-        }
+        ensure!(bad == 0, "{bad} bad record(s)");
         Ok(())
     }
 
-    fn route(&self, config: &Config) -> anyhow::Result<Route> {
-        let only = || config.named_topics().into_iter().exactly_one().ok();
-        let topic = self.topic.as_deref().or_else(only).context("say with --topic which topic's entries apply")?;
-        let plan =
-            config.plans([topic]).remove(topic).with_context(|| format!("no entry reads the topic {topic:?}"))?;
-        Ok(plan.map_err(|problem| ConfigError(vec![problem]))?.route)
+    fn ranges(&self, clients: &Clients, topic: &str) -> anyhow::Result<Vec<Range<i64>>> {
+        let extent = clients.extent(topic, &clients.topic(topic)?)?;
+        let place = format!("topic {topic} partition {}", self.partition);
+        let Range { start, end } = usize::try_from(self.partition)
+            .ok()
+            .and_then(|partition| extent.get(partition))
+            .cloned()
+            .with_context(|| format!("{place} does not exist"))?;
+        let first = self.offset.unwrap_or(start);
+        ensure!((start..=end).contains(&first), "{place} has only the offsets from {start} to before {end}");
+        Ok((0..=self.partition).map(|partition| if partition == self.partition { first..end } else { 0..0 }).collect())
+    }
+
+    fn read_file(&self, path: &Path, mut show: impl FnMut(&Chunk) -> anyhow::Result<()>) -> anyhow::Result<()> {
+        let file = File::open(path).with_context(|| format!("cannot read {}", path.display()))?;
+        let mut chunk = Chunk::default();
+        for (offset, line) in (1..).zip(BufReader::new(file).split(b'\n')) {
+            parse_line(&line?)
+                .into_iter()
+                .for_each(|record| chunk.push(&Record { offset, partition: self.partition, ..record }, Vec::new()));
+            if chunk.size() > 1 << 20 {
+                show(&std::mem::take(&mut chunk))?;
+            }
+        }
+        show(&chunk)
+    }
+
+    async fn outcomes(&self, reader: &Reader, chunk: &Chunk) -> trouble::Result<Vec<Shown>> {
+        let route = &reader.plan.route;
+        let pass = |dimensions: &mut dyn Dimensions| {
+            reader.with_mapper(|mapper| {
+                chunk.records().map(|record| Shown::of(route, &record, mapper, dimensions)).collect()
+            })
+        };
+        match &route.mappings[0].window {
+            Some(_) => Ok(Shown::of_windows(route, chunk, reader.events(chunk, crate::daemon::now()).await?)),
+            // With a file no server is asked, so every lookup finds nothing.
+            None if self.from.is_some() => Ok(pass(&mut NoDimensions)),
+            None => reader.attempt(chunk, pass).await,
+        }
     }
 }
 
@@ -111,16 +160,45 @@ fn parse_line(line: &[u8]) -> Option<Record<'_>> {
 }
 
 impl Shown {
-    fn of(route: &Route, record: &Record<'_>, mapper: &mut Mapper) -> Shown {
+    fn of(route: &Route, record: &Record<'_>, mapper: &mut Mapper, dimensions: &mut dyn Dimensions) -> Shown {
         let mut edits = Vec::new();
-        let (outcome, reason) = match mapper.map(route, record, &mut edits) {
+        let (outcome, reason) = match mapper.map(route, record, dimensions, &mut edits) {
             Ok(Effect::Upserted) => ("upserted", None),
             Ok(Effect::Deleted) => ("deleted", None),
             Ok(Effect::Skipped(reason)) => ("skipped", Some(reason.label().to_owned())),
             Err(bad) => ("bad", Some(bad.to_string())),
         };
-        let rows = edits.iter().map(|edit| ShownRow::of(edit, &route.targets[edit.target()])).collect();
+        let rows = edits
+            .into_iter()
+            .flat_map(RowEdit::alone)
+            .map(|edit| ShownRow::of(&edit, &route.targets[edit.target()]))
+            .collect();
         Shown { offset: record.offset, outcome, reason, rows }
+    }
+
+    /// Each record with the rows of its windows, as they would be if they closed after it.
+    fn of_windows(route: &Arc<Route>, chunk: &Chunk, mut events: Events) -> Vec<Shown> {
+        let (mut panes, mut mapper, mut all) = (Panes::new(Arc::clone(route)), Mapper::default(), Vec::new());
+        for (position, record) in chunk.records().enumerate() {
+            let mut shown = Shown { offset: record.offset, outcome: "counted", reason: None, rows: Vec::new() };
+            let outcome = match events.verdicts[position] {
+                Verdict::Skipped(reason) => {
+                    Ok((shown.outcome, shown.reason) = ("skipped", Some(reason.label().to_owned())))
+                }
+                Verdict::Bad(ref bad) => Err(bad.clone()),
+                Verdict::Event { .. } => {
+                    panes.add(&mut events, position, (0, record.offset), i64::MIN);
+                    panes.emit_for(&events.verdicts[position], &events, &mut mapper, |row| {
+                        shown.rows.push(ShownRow::of(&row, &route.targets[0]))
+                    })
+                }
+            };
+            if let Err(bad) = outcome {
+                (shown.outcome, shown.reason) = ("bad", Some(bad.to_string()));
+            }
+            all.push(shown);
+        }
+        all
     }
 
     fn print(&self, place: &str) -> std::io::Result<()> {
@@ -144,7 +222,7 @@ impl ShownRow {
             puts: Vec::new(),
         };
         target.layout.mutations(edit, 0, |cell| {
-            let column = printable(&[cell.family, b":", cell.qualifier].concat());
+            let column = column_name((cell.family, cell.qualifier));
             match cell.kind {
                 MutationKind::Put => row.puts.push((column, printable(cell.value))),
                 MutationKind::DeleteColumn => row.removes.push(column),

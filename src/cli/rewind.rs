@@ -1,11 +1,12 @@
-use anyhow::{Context, bail};
+use anyhow::ensure;
 use clap::Args;
 use itertools::Itertools;
 
 use super::ConfigFile;
 use super::output::print_line;
-use crate::config::{self, Start};
-use crate::kafka::Inspector;
+use crate::clients::Clients;
+use crate::config::{self, Plan, Start};
+use crate::kafka::{Committed, TopicInfo};
 use crate::partition::Checkpoint;
 
 /// Move a stopped group's offsets
@@ -28,46 +29,63 @@ pub(super) struct Rewind {
 
 impl Rewind {
     pub(super) fn execute(self) -> anyhow::Result<()> {
-        let config = self.file.load()?;
-        let kafka = Inspector::new(&config.kafka)?;
-        let catalog = kafka.catalog(&config)?;
-        let mut plans = config.plans(catalog.keys().map(String::as_str));
-        plans.retain(|topic, _| self.topic.as_ref().is_none_or(|only| only == topic));
-        let partitions = plans.keys().flat_map(|topic| catalog[topic].partition_ids(topic));
-        let partitions = partitions.filter(|id| self.partition.is_none_or(|only| only == id.number)).collect_vec();
-        if partitions.is_empty() {
-            bail!("the configuration reads no such topic or partition, or it does not exist");
-        }
-
-        let (before, after) = (kafka.committed(&partitions)?, kafka.resolve(&self.to, partitions.clone())?);
-        let mut commits = Vec::new();
-        for id in &partitions {
-            let topic = &catalog[&*id.topic];
-            let kept = before.get(id).and_then(|commit| Checkpoint::decode(&commit.metadata).ok()?);
-            // A replay of everything brings all rows to the present mapping.
-            let mapping = match (&kept, &plans[&*id.topic]) {
-                (Some(kept), _) if self.to != Start::Earliest => kept.mapping.clone(),
-                (_, plan) => plan.as_ref().map(|plan| plan.route.fingerprint()).unwrap_or_default(),
-            };
-            let ceiling = kept.map_or(0, |kept| kept.ceiling);
-            let checkpoint = Checkpoint {
-                ceiling,
-                mapping,
-                topic_id: topic.id.clone(),
-                partitions: topic.partitions,
-                letters_in_a_row: 0,
-            };
-            commits.push((
-                id.clone(),
-                *after.get(id).with_context(|| format!("{id} has no such offset"))?,
-                checkpoint.encode(),
-            ));
-        }
-        kafka.commit_for_stopped_group(commits)?;
-        for id in &partitions {
-            let before = before.get(id).map_or("none".into(), |commit| commit.offset.to_string());
-            print_line(format_args!("{id}: {before} -> {}", after[id]))?;
+        let clients = Clients::new(self.file.load()?)?;
+        let mut plans = clients.plans()?;
+        plans.retain(|(plan, topic)| {
+            self.topic.as_ref().is_none_or(|only| *only == plan.route.topic)
+                && self.partition.is_none_or(|only| (0..topic.partitions).contains(&only))
+        });
+        ensure!(!plans.is_empty(), "the configuration reads no such topic or partition, or it does not exist");
+        let is_windowed = |plan: &Plan| plan.route.mappings[0].window.is_some();
+        ensure!(
+            self.partition.is_none() || !plans.iter().any(|(plan, _)| is_windowed(plan)),
+            "a window spans all partitions, so they move together. Leave --partition out"
+        );
+        for (group, plans) in plans
+            .iter()
+            .into_group_map_by(|(plan, _)| plan.group(&clients.config.kafka.group))
+            .into_iter()
+            .sorted_by(|a, b| a.0.cmp(&b.0))
+        {
+            let (kafka, mut commits, mut lines) = (clients.kafka.of_group(&group)?, Vec::new(), Vec::new());
+            for (plan, topic) in plans {
+                let partitions = topic
+                    .partition_ids(&plan.route.topic)
+                    .filter(|id| self.partition.is_none_or(|only| only == id.number))
+                    .collect_vec();
+                let (before, after) = (kafka.committed(&partitions)?, kafka.all_starts(&self.to, &partitions)?);
+                for (id, offset) in partitions.into_iter().zip(after) {
+                    let windows = if is_windowed(plan) {
+                        format!(", for the windows of table {}", plan.route.targets[0].table)
+                    } else {
+                        String::new()
+                    };
+                    lines.push(format!(
+                        "{id}: {} -> {offset}{windows}",
+                        before.get(&id).map_or("none".into(), |commit| commit.offset.to_string())
+                    ));
+                    let metadata = self.checkpoint(plan, topic, before.get(&id)).encode();
+                    commits.push((id, offset, metadata));
+                }
+            }
+            kafka.commit_for_stopped_group(commits)?;
+            lines.iter().try_for_each(print_line)?;
         }
         Ok(())
+    }
+
+    /// It has no floor, which belongs to the old offset, and no windows, which then start anew.
+    fn checkpoint(&self, plan: &Plan, topic: &TopicInfo, before: Option<&Committed>) -> Checkpoint {
+        let kept = before.and_then(|commit| Checkpoint::decode(&commit.metadata).ok()?).unwrap_or_default();
+        // A replay of everything brings all rows to the present mapping.
+        let mapping =
+            if self.to == Start::Earliest || kept.mapping.is_empty() { plan.route.fingerprint() } else { kept.mapping };
+        Checkpoint {
+            ceiling: kept.ceiling,
+            mapping,
+            topic_id: topic.id.clone(),
+            partitions: topic.partitions,
+            ..Checkpoint::default()
+        }
     }
 }

@@ -15,6 +15,6 @@ pub(super) struct Run {
 
 impl Run {
     pub(super) fn execute(self) -> anyhow::Result<()> {
-        daemon::run(self.file.load()?, if self.until_end { Mode::UntilEnd } else { Mode::Follow })
+        daemon::run(self.file.load()?, self.file.config, if self.until_end { Mode::UntilEnd } else { Mode::Follow })
     }
 }

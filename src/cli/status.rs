@@ -30,6 +30,7 @@ impl Status {
         let mut status =
             ask(address).with_context(|| format!("no daemon answers on {address}. Is the service running?"))?;
         status.partitions.retain(|partition| self.topic.as_ref().is_none_or(|only| *only == partition.topic));
+        status.windows.retain(|window| self.topic.as_ref().is_none_or(|only| *only == window.topic));
         if self.json {
             return Ok(print_json(&status)?);
         }
@@ -54,8 +55,27 @@ impl Status {
                 &rate,
             ])?;
         }
-        Ok(status.complaints().try_for_each(|complaint| print_line(format_args!("\n{complaint}")))?)
+        for window in status.windows.iter().filter(|window| window.reason.is_none()) {
+            print_line(format_args!("\n{}", describe(window)))?;
+        }
+        Ok(status
+            .complaints()
+            .chain(status.reload_problem.clone())
+            .try_for_each(|complaint| print_line(format_args!("\n{complaint}")))?)
     }
+}
+
+fn describe(window: &status::WindowStatus) -> String {
+    let status::WindowStatus { topic, table, open_windows, lag_records, .. } = window;
+    let watermark = window.watermark.and_then(|millis| jiff::Timestamp::from_millisecond(millis).ok());
+    let state = match watermark {
+        _ if !window.leads => "another daemon computes them".into(),
+        Some(time) => format!("{open_windows} open, lag {lag_records}, watermark {}", time.strftime("%F %T")),
+        None => format!(
+            "{open_windows} open, lag {lag_records}, and no watermark until each partition has a record or is idle"
+        ),
+    };
+    format!("the windows of topic {topic} for table {table}: {state}")
 }
 
 fn ask(address: SocketAddr) -> anyhow::Result<status::Status> {

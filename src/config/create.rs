@@ -31,9 +31,7 @@ pub(super) fn read(mut section: Section<'_>, salt: Option<u32>) -> TableSpec {
                 regions.is_none_or(|regions| regions <= buckets),
                 "at most one region for each bucket of `salt`",
             );
-            evenly(regions.unwrap_or(buckets.min(256)), buckets.into())
-                .map(|bucket| salt_prefix(bucket as u32, buckets).into())
-                .collect()
+            salted(regions.unwrap_or(buckets.min(256)), buckets)
         }
         (None, Some(Splits::Listed(keys))) => {
             section.only_with(
@@ -65,6 +63,10 @@ pub(super) fn read(mut section: Section<'_>, salt: Option<u32>) -> TableSpec {
         ttl_seconds,
         families: Default::default(),
     }
+}
+
+pub(super) fn salted(regions: u32, buckets: u32) -> Vec<Vec<u8>> {
+    evenly(regions, buckets.into()).map(|bucket| salt_prefix(bucket as u32, buckets).into()).collect()
 }
 
 fn splits(value: Value) -> Parsed<Splits> {

@@ -7,10 +7,10 @@ use toml::Value;
 
 use super::section::Section;
 use super::values::{self, Parsed};
-use super::{HBaseConfig, Place, Transport, create, mapping};
+use super::{HBaseConfig, Place, RegistryConfig, Transport, create, decoding, mapping};
 use crate::edit::{TableName, TableSpec};
 use crate::expr::Meta;
-use crate::mapping::{Mapping, OnError};
+use crate::mapping::{Mapping, OldKey, OnError};
 
 /// `$1` or `${name}`. Unlike in the regex crate's own templates, `$1_x` is group 1 and then `_x`.
 static GROUP_REFERENCE: LazyLock<Regex> =
@@ -30,6 +30,12 @@ pub struct Entry {
     pub(super) start: Start,
     pub(super) skip: Vec<Skipped>,
     pub(super) on_error: OnError,
+    pub(super) registry: Option<Arc<RegistryConfig>>,
+    /// The side table of `old_key = "index"`, unless it has the usual name.
+    pub(super) index_table: Option<String>,
+    pub(super) can_create: bool,
+    /// As written, which tells whether a reload has changed it.
+    pub(super) settings: toml::Table,
 }
 
 #[derive(Debug)]
@@ -60,15 +66,24 @@ pub(super) struct Skipped {
 
 impl Entry {
     pub(super) fn read(mut section: Section<'_>, hbase: Option<&HBaseConfig>) -> Option<Entry> {
+        let settings = section.rest();
         let selector = selector(&mut section);
         let is_pattern = section.has("pattern");
         let table = section.require("table", "\"namespace:table\"", |value| table(value, selector.as_ref()));
-        let mapping = mapping::read(&mut section, hbase.map_or(usize::MAX, |hbase| hbase.max_cell_size));
+        let index_table = section.take("index_table", |value| self::table(value, selector.as_ref()));
+        let registry = decoding::registry(&mut section);
+        let mapping =
+            mapping::read(&mut section, registry.as_ref(), hbase.map_or(usize::MAX, |hbase| hbase.max_cell_size));
 
         let create = create::read(section.section("create"), mapping.as_ref().and_then(|mapping| mapping.salt));
         let over_thrift = hbase.is_some_and(|hbase| matches!(hbase.transport, Transport::Thrift(..)));
         section.only_with("create", !over_thrift, "native RPC: the Thrift gateway cannot set splits or a purge delay");
 
+        section.only_with(
+            "index_table",
+            mapping.as_ref().is_none_or(|mapping| mapping.old_key == Some(OldKey::Index)),
+            "old_key = \"index\"",
+        );
         let disjoint_keys = section.take("disjoint_keys", values::boolean).unwrap_or(false);
         let key_names_topic = |mapping: &Mapping| mapping.row_key.iter().any(|part| part.meta().contains(&Meta::Topic));
         let keeps_topics_apart = disjoint_keys || mapping.as_ref().is_none_or(key_names_topic);
@@ -92,6 +107,10 @@ impl Entry {
             start,
             skip: skip.unwrap_or_default(),
             on_error: on_error?,
+            registry: registry.map(Arc::new),
+            index_table,
+            can_create: !over_thrift,
+            settings,
         })
     }
 
@@ -105,12 +124,22 @@ impl Entry {
 
     /// The table that the entry sends this topic to, or `None` if it does not read it.
     pub(super) fn table_for(&self, topic: &str) -> Option<Parsed<TableName>> {
+        self.expand(&self.table, topic)
+    }
+
+    /// The side table for this topic, if the entry has one.
+    pub(super) fn index_for(&self, topic: &str) -> Option<Parsed<TableName>> {
+        let template = self.index_table.clone().unwrap_or_else(|| format!("{}_index", self.table));
+        self.expand(&template, topic).filter(|_| self.mapping.old_key == Some(OldKey::Index))
+    }
+
+    fn expand(&self, template: &str, topic: &str) -> Option<Parsed<TableName>> {
         match &self.selector {
-            Selector::Name(name) => (name == topic).then(|| self.table.parse()),
+            Selector::Name(name) => (name == topic).then(|| template.parse()),
             Selector::Pattern { regex, excluded } => {
                 let groups = regex.captures(topic).filter(|_| !excluded.iter().any(|other| other.is_match(topic)))?;
                 let mut table = String::new();
-                groups.expand(&GROUP_REFERENCE.replace_all(&self.table, "$${$1$2}"), &mut table);
+                groups.expand(&GROUP_REFERENCE.replace_all(template, "$${$1$2}"), &mut table);
                 Some(table.parse())
             }
         }
@@ -120,7 +149,7 @@ impl Entry {
 pub(super) const SHARED_TABLE_REMEDY: &str = "Put a group such as $1 in `table`, use meta.topic in `row_key`, \
     or set disjoint_keys = true if no key is in two of them";
 
-fn topic_name(value: Value) -> Parsed<String> {
+pub(super) fn topic_name(value: Value) -> Parsed<String> {
     let name = values::word(value)?;
     if name.len() <= 249 && name.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c)) {
         return Ok(name);

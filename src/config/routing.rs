@@ -6,17 +6,37 @@ use std::sync::Arc;
 use itertools::Itertools;
 
 use super::entry::SHARED_TABLE_REMEDY;
-use super::{Config, Entry, Problem, Start};
-use crate::edit::{TableName, TableSpec, Target};
-use crate::mapping::{OnError, Route};
+use super::{Config, Entry, Problem, RegistryConfig, Start, create};
+use crate::edit::{ColumnName, Layout, TableName, TableSpec, Target};
+use crate::mapping::{INDEX_BUCKETS, OldKey, Route};
 
 const ENTRIES_PER_TOPIC: usize = 1000;
 
 /// How to read one topic.
 #[derive(Debug)]
 pub struct Plan {
-    pub route: Route,
+    pub route: Arc<Route>,
     pub start: Start,
+    /// Each with whether keys are Avro too.
+    pub registries: Vec<(Arc<RegistryConfig>, bool)>,
+    settings: Vec<toml::Table>,
+}
+
+impl Plan {
+    /// Whether a reload can leave the topic alone.
+    pub fn is_like(&self, other: &Plan) -> bool {
+        let logins = |plan: &Plan| plan.registries.iter().map(|(registry, _)| registry.login.clone()).collect_vec();
+        let cell_size = |plan: &Plan| plan.route.mappings[0].max_cell_size;
+        (&self.settings, logins(self), cell_size(self)) == (&other.settings, logins(other), cell_size(other))
+    }
+
+    /// A windowed entry has a consumer group of its own.
+    pub fn group(&self, base: &str) -> String {
+        match self.route.mappings[0].window {
+            Some(_) => format!("{base}.window.{}.{}", self.route.topic, self.route.targets[0].table),
+            None => base.to_owned(),
+        }
+    }
 }
 
 /// An entry applied to a topic.
@@ -30,6 +50,25 @@ impl Config {
     /// The plan for each of the topics that some entry reads. A pattern's conflicts show only here, with real names.
     pub fn plans<'a>(&self, topics: impl IntoIterator<Item = &'a str>) -> BTreeMap<String, Result<Plan, Problem>> {
         plans(&self.entries.iter().collect_vec(), topics.into_iter().collect())
+    }
+
+    /// Windowed entries stand apart from the others of their topic.
+    pub fn window_plans(&self) -> Vec<Plan> {
+        let entries = self.entries.iter().collect_vec();
+        let own = |entry: &Entry| {
+            let topic = entry.topic().filter(|_| entry.mapping.window.is_some())?;
+            plan(vec![&Use { topic, entry, table: entry.table_for(topic)?.ok()? }], &[], &entries).ok()
+        };
+        self.entries.iter().filter_map(own).collect()
+    }
+
+    /// Whether the entry needs each flush to be in HBase before the next begins.
+    pub fn reads_own_writes(&self, entry: &Entry) -> bool {
+        let is_written = |table: &TableName| self.entries.iter().any(|other| other.table.parse().as_ref() == Ok(table));
+        let mapping = &entry.mapping;
+        mapping.old_key == Some(OldKey::Index)
+            || mapping.window.is_some()
+            || mapping.lookups.iter().any(|lookup| is_written(&lookup.table))
     }
 
     pub fn named_topics(&self) -> BTreeSet<&str> {
@@ -55,23 +94,31 @@ pub(super) fn check(entries: &[&Entry]) -> Vec<Problem> {
         entries.iter().filter_map(|entry| Some((entry.table.parse::<TableName>().ok()?, entry))).into_group_map();
     for (table, sharing) in by_table {
         problems.extend(sharing.iter().tuple_combinations().filter_map(|(a, b)| shared_cells(a, b, &table)));
+        let windowed = sharing.iter().filter(|entry| entry.mapping.window.is_some());
+        let message =
+            "another windowed entry has the same topic and table, which name its consumer group. Use another table";
+        problems.extend(windowed.duplicates_by(|entry| entry.topic()).map(|entry| problem(entry, message.into())));
     }
     problems
 }
 
 fn plans(entries: &[&Entry], topics: BTreeSet<&str>) -> BTreeMap<String, Result<Plan, Problem>> {
-    let dead_letter_topics: BTreeSet<_> = entries.iter().filter_map(|entry| dead_letter_topic(entry)).collect();
+    let dead_letter_topics: BTreeSet<_> = entries.iter().flat_map(|entry| letter_topics(entry)).collect();
     let (mut uses, mut refused) = (Vec::new(), BTreeMap::new());
     for (&topic, &entry) in topics.iter().cartesian_product(entries) {
         let internal = ["__consumer_offsets", "__transaction_state", "__share_group_state"].contains(&topic);
         match entry.table_for(topic) {
             Some(_) if entry.topic().is_none() && (internal || dead_letter_topics.contains(topic)) => {}
-            Some(_) if dead_letter_topic(entry) == Some(topic) => {
+            Some(_) if letter_topics(entry).contains(topic) => {
                 refused.insert(
                     topic,
-                    problem(entry, "`dead_letter_topic` is the entry's own topic. Choose another".into()),
+                    problem(
+                        entry,
+                        "`dead_letter_topic` or `late_topic` is the entry's own topic. Choose another".into(),
+                    ),
                 );
             }
+            Some(Ok(_)) if entry.mapping.window.is_some() => {}
             Some(Ok(table)) => uses.push(Use { topic, entry, table }),
             Some(Err(message)) => {
                 drop(refused.insert(topic, problem(entry, format!("`table` for topic {topic}: {message}"))))
@@ -104,11 +151,9 @@ fn problem(entry: &Entry, message: String) -> Problem {
     Problem { place: entry.place.clone(), message }
 }
 
-fn dead_letter_topic(entry: &Entry) -> Option<&str> {
-    match &entry.on_error {
-        OnError::DeadLetter { topic, .. } => Some(topic),
-        OnError::Halt => None,
-    }
+fn letter_topics(entry: &Entry) -> impl Iterator<Item = &str> {
+    let late = entry.mapping.window.as_ref().and_then(|window| window.late_topic.as_deref());
+    entry.on_error.topic().into_iter().chain(late)
 }
 
 /// For two topics that one entry sends to one table.
@@ -130,7 +175,7 @@ fn shared_cells(a: &Entry, b: &Entry, table: &TableName) -> Option<Problem> {
 
 fn plan(mut own: Vec<&Use<'_>>, all: &[Use<'_>], entries: &[&Entry]) -> Result<Plan, Problem> {
     // Entries of one format are neighbours, so that a record is decoded once for them all.
-    own.sort_by_key(|used| used.entry.mapping.format.name());
+    own.sort_by_key(|used| used.entry.mapping.decoding.format.name());
     let Use { topic, entry: first, .. } = *own[0];
     let skip = |entry: &Entry| -> BTreeSet<_> {
         let here = entry.skip.iter().filter(|skipped| skipped.topic.as_deref().is_none_or(|named| named == topic));
@@ -176,9 +221,40 @@ fn plan(mut own: Vec<&Use<'_>>, all: &[Use<'_>], entries: &[&Entry]) -> Result<P
     let route = Route {
         topic: topic.to_owned(),
         mappings: own.iter().map(|used| Arc::clone(&used.entry.mapping)).collect(),
-        targets: own.iter().map(target).collect(),
+        targets: own.iter().map(target).chain(indexes(&own, all)?).collect(),
         skip: skip(first),
         on_error: first.on_error.clone(),
     };
-    Ok(Plan { route, start: first.start.clone() })
+    let registry = |used: &&Use<'_>| Some((used.entry.registry.clone()?, used.entry.mapping.decoding.keys.is_none()));
+    let settings = own.iter().map(|used| used.entry.settings.clone()).collect();
+    Ok(Plan {
+        route: Arc::new(route),
+        start: first.start.clone(),
+        registries: own.iter().filter_map(registry).collect(),
+        settings,
+    })
+}
+
+/// The side tables of one topic's entries. They are the sink's own, so it creates them.
+fn indexes(own: &[&Use<'_>], all: &[Use<'_>]) -> Result<Vec<Arc<Target>>, Problem> {
+    let mut indexes: Vec<Arc<Target>> = Vec::new();
+    for Use { topic, entry, .. } in own {
+        let Some(table) = entry.index_for(topic).transpose().map_err(|message| problem(entry, message))? else {
+            continue;
+        };
+        if indexes.iter().any(|other| other.table == table) || all.iter().any(|other| other.table == table) {
+            return Err(problem(
+                entry,
+                format!("another entry uses {table}, which this one needs for its index. Set `index_table`"),
+            ));
+        }
+        let layout = Layout { family: None, listed: vec![ColumnName { family: "k".into(), qualifier: "k".into() }] };
+        let spec = TableSpec {
+            families: ["k".into()].into(),
+            splits: create::salted(4, INDEX_BUCKETS),
+            ..TableSpec::default()
+        };
+        indexes.push(Arc::new(Target { table, layout, create: entry.can_create.then_some(spec), sole_writer: false }));
+    }
+    Ok(indexes)
 }

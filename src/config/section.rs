@@ -92,6 +92,18 @@ impl<'a> Section<'a> {
         Section::new(self.sources, self.path_to(key), table)
     }
 
+    /// As `section`, where a value that is no table is short for `{ only = value }`.
+    pub(super) fn section_or(&mut self, key: &'static str, only: &str) -> Section<'a> {
+        let table =
+            |value: Value| Ok(table_of(value.clone()).unwrap_or_else(|_| Table::from_iter([(only.to_owned(), value)])));
+        Section::new(self.sources, self.path_to(key), self.take(key, table).unwrap_or_default())
+    }
+
+    /// The keys that are not taken yet, as written.
+    pub(super) fn rest(&self) -> Table {
+        self.table.clone()
+    }
+
     pub(super) fn sections(&mut self, key: &'static str) -> Vec<Section<'a>> {
         let tables: Option<Vec<_>> = self.take(key, |value| match value {
             Value::Array(items) => items.into_iter().map(table_of).collect(),

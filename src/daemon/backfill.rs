@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use indicatif::ProgressBar;
 use tokio::runtime::Handle;
 use tracing::info;
 
@@ -11,19 +12,22 @@ use super::slot::Task;
 use super::slots::{SlotId, Slots};
 use crate::hbase::bulk::Loader;
 use crate::partition::Progress;
+use crate::telemetry::progress;
 
-const PROGRESS_INTERVAL: Duration = Duration::from_secs(5);
+const LOG_INTERVAL: Duration = Duration::from_secs(5);
+const BAR_INTERVAL: Duration = Duration::from_millis(200);
 
 pub(super) struct Backfill {
     loader: Arc<Loader>,
     /// With how far each partition was spilled when it began.
     loading: Option<(Task, Vec<(SlotId, Progress)>)>,
     last_report: Instant,
+    bar: ProgressBar,
 }
 
 impl Backfill {
     pub(super) fn new(loader: Arc<Loader>) -> Self {
-        Backfill { loader, loading: None, last_report: Instant::now() }
+        Backfill { loader, loading: None, last_report: Instant::now(), bar: progress::bar() }
     }
 
     /// `all_read` says that no partition has more to add.
@@ -60,7 +64,7 @@ impl Backfill {
     }
 
     pub(super) fn report_progress(&mut self, slots: &Slots) {
-        if self.last_report.elapsed() < PROGRESS_INTERVAL {
+        if self.last_report.elapsed() < if self.bar.is_hidden() { LOG_INTERVAL } else { BAR_INTERVAL } {
             return;
         }
         self.last_report = Instant::now();
@@ -72,6 +76,11 @@ impl Backfill {
         }
         let percent = |part: i64| part * 100 / all.max(1);
         let activity = if self.loading.is_some() { "; loading files" } else { "" };
-        info!("backfill: {}% of {all} records read, {}% loaded{activity}", percent(read), percent(loaded));
+        if self.bar.is_hidden() {
+            return info!("backfill: {}% of {all} records read, {}% loaded{activity}", percent(read), percent(loaded));
+        }
+        self.bar.set_message(format!("{}% loaded{activity}", percent(loaded)));
+        self.bar.set_length(all as u64);
+        self.bar.set_position(read as u64);
     }
 }

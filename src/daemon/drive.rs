@@ -54,6 +54,7 @@ impl PollLoop {
         for id in candidates {
             let Some(slot) = self.slots.get(id) else { continue };
             let reads = slot.wants_records()
+                && !self.intake.is_overdue(&slot.id.topic)
                 && self.memory.may_read(&slot.id.topic, slot.accounted, slot.retrying.is_none(), slot.paused);
             if reads == slot.paused {
                 slot.paused = !reads;

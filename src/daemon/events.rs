@@ -1,12 +1,13 @@
 //! What other threads tell the poll loop.
 
 use std::collections::HashMap;
-use std::sync::mpsc;
+use std::sync::{Arc, mpsc};
 use std::thread::{self, Thread};
 
-use super::intake::MappedJob;
+use super::intake::{MappedJob, Place};
 use super::slots::SlotId;
 use super::survey::Lookup;
+use crate::config::{Config, ConfigError};
 use crate::kafka::{Catalog, PartitionId, Position};
 use crate::partition::Receipt;
 use crate::trouble::Trouble;
@@ -15,7 +16,9 @@ pub(super) type Offsets = HashMap<PartitionId, i64>;
 
 pub(super) enum Event {
     Stop,
-    Catalog(Catalog),
+    Reload(Result<Config, ConfigError>),
+    /// With the configuration that it was listed for.
+    Catalog(Arc<Config>, Catalog),
     /// The ends of the owned partitions.
     Ends(Offsets),
     /// For `--until-end`: the ends of all partitions at the start, and later the group's commits.
@@ -27,6 +30,10 @@ pub(super) enum Event {
     /// For those that had no leader then.
     LatePositions(Lookup, Vec<Position>),
     Mapped(MappedJob),
+    /// A job of this topic waits for a server, and gives its place up.
+    Overdue(String, Place),
+    /// A lookup or a schema is being retried.
+    Waiting(SlotId, Trouble),
     /// The partition's tables are fit to write to.
     Prepared(SlotId),
     Flushed(SlotId, Receipt),

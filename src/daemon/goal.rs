@@ -7,6 +7,8 @@ use super::slot::Slot;
 use super::slots::Slots;
 use crate::trouble::Trouble;
 
+pub(super) const INTERRUPTED: &str = "interrupted before the end. What is committed stays, so run it again to go on";
+
 #[derive(Default)]
 pub(super) struct Goal {
     /// `None` until Kafka has told the ends.
@@ -83,7 +85,7 @@ impl Goal {
                 bail!("{} partition(s) stopped before their end. The log above says why", self.stopped)
             }
             [] if self.remaining.as_ref().is_some_and(Offsets::is_empty) => Ok(()),
-            [] => bail!("interrupted before the end. What is committed stays, so run it again to go on"),
+            [] => bail!(INTERRUPTED),
         }
     }
 }

@@ -20,6 +20,10 @@ impl Memory {
         Memory { total, partitions: 1, used: 0, lent: 0, lent_by_topic: HashMap::new() }
     }
 
+    pub(super) fn resize(&mut self, total: usize) {
+        self.total = total;
+    }
+
     pub(super) fn prefetch(&self) -> usize {
         (self.total / 8).min(MOST_PREFETCH)
     }

@@ -14,12 +14,15 @@ mod intake;
 mod memory;
 mod poll_loop;
 mod rebalance;
+mod reload;
 mod report;
 mod slot;
 mod slots;
 mod survey;
 mod topics;
+mod windows;
 
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -44,10 +47,11 @@ pub enum Mode {
     Backfill(Arc<Loader>),
 }
 
-pub fn run(config: Config, mode: Mode) -> anyhow::Result<()> {
+/// `path` is where a reload finds the configuration.
+pub fn run(config: Config, path: PathBuf, mode: Mode) -> anyhow::Result<()> {
     exit_on_panic();
     let (mailbox, events) = Mailbox::for_this_thread();
-    forward_signals(mailbox.clone())?;
+    forward_signals(mailbox.clone(), path)?;
 
     let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().thread_name("worker").build()?;
     let listener = runtime
@@ -79,11 +83,10 @@ fn exit_on_panic() {
     }));
 }
 
-fn forward_signals(mailbox: Mailbox) -> std::io::Result<()> {
+fn forward_signals(mailbox: Mailbox, path: PathBuf) -> std::io::Result<()> {
     let mut signals = Signals::new([SIGTERM, SIGINT, SIGHUP])?;
     let forward = move |signal| match signal {
-        // By default it would end the process, in a way that systemd takes for a clean stop.
-        SIGHUP => warn!("SIGHUP changes nothing. Restart the service to apply a new configuration"),
+        SIGHUP => mailbox.send(Event::Reload(Config::load(&path))),
         _ => mailbox.send(Event::Stop),
     };
     std::thread::Builder::new().name("signals".into()).spawn(move || signals.forever().for_each(forward))?;

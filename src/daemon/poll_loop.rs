@@ -15,7 +15,7 @@ use super::denials::Denials;
 use super::events::{Event, Mailbox};
 use super::flusher::Flusher;
 use super::goal::Goal;
-use super::intake::{Intake, MappedPart, Stopped};
+use super::intake::{Intake, Stopped};
 use super::memory::Memory;
 use super::rebalance::Membership;
 use super::report::Reporter;
@@ -23,6 +23,7 @@ use super::slot::Leaving;
 use super::slots::{SlotId, Slots};
 use super::survey::Survey;
 use super::topics::Topics;
+use super::windows::Windows;
 use super::{Mode, now};
 use crate::bad_record::Reach;
 use crate::config::Config;
@@ -31,6 +32,7 @@ use crate::kafka::{self, Catalog, Member, Notice};
 use crate::partition::Receipt;
 use crate::telemetry::status::Board;
 use crate::trouble::Trouble;
+use crate::window::Counts;
 
 pub(super) const TICK: Duration = Duration::from_millis(200);
 /// Together they keep a stop under 10 s.
@@ -39,11 +41,12 @@ const STOP_COMMIT: Duration = Duration::from_millis(1500);
 const STOP_CLOSE: Duration = Duration::from_secs(1);
 
 pub(super) struct PollLoop {
-    config: Arc<Config>,
+    pub(super) config: Arc<Config>,
     pub(super) runtime: Handle,
     pub(super) mailbox: Mailbox,
     pub(super) flusher: Arc<Flusher>,
-    intake: Intake,
+    pub(super) intake: Intake,
+    pub(super) windows: Windows,
     pub(super) memory: Memory,
     pub(super) goal: Option<Goal>,
     pub(super) backfill: Option<Backfill>,
@@ -70,7 +73,7 @@ impl PollLoop {
         mailbox: Mailbox,
         board: Arc<Board>,
     ) -> anyhow::Result<Self> {
-        let memory = Memory::new(config.max_memory);
+        let memory = Memory::new(config.row_memory());
         let until_end = !matches!(mode, Mode::Follow);
         let (store, backfill): (Arc<dyn Store>, _) = match mode {
             Mode::Backfill(loader) => (loader.clone(), Some(Backfill::new(Arc::clone(loader)))),
@@ -78,11 +81,13 @@ impl PollLoop {
         };
         let waker = mailbox.clone();
         let member = Member::new(&config.kafka, memory.prefetch(), move || waker.wake())?;
+        let flusher = Arc::new(Flusher::new(&config, store));
         Ok(PollLoop {
             member,
+            windows: Windows::start(&config, runtime.clone(), Arc::clone(&flusher), until_end),
             memory,
             survey: Survey::start(&config, until_end, mailbox.clone(), Arc::clone(&board))?,
-            flusher: Arc::new(Flusher::new(&config, store)),
+            flusher,
             backfill,
             intake: Intake::new(runtime.clone(), mailbox.clone()),
             goal: until_end.then(Goal::default),
@@ -108,14 +113,21 @@ impl PollLoop {
             // The consumer cannot close while the group awaits an answer.
             let _ = self.member.assign(&[]);
         }
-        self.member.close(STOP_CLOSE);
+        self.member.leave(STOP_CLOSE);
+        // Destroying the client can block, and the process is about to end.
+        std::mem::forget(self.member);
         outcome?;
         info!("stopped");
-        self.goal.map_or(Ok(()), |goal| goal.outcome(self.topics.problems()))
+        self.goal.map_or(Ok(()), |goal| goal.outcome(self.topics.problems())).and(self.windows.outcome())
+    }
+
+    fn has_stopped(&self) -> bool {
+        self.stopping
+            .is_some_and(|leaving| self.slots.is_empty() && (self.windows.are_finished() || leaving.is_overdue()))
     }
 
     fn turn_until_stopped(&mut self, events: &mpsc::Receiver<Event>) -> anyhow::Result<()> {
-        while self.stopping.is_none() || !self.slots.is_empty() {
+        while !self.has_stopped() {
             let stopped = self.intake.read(&self.member, &mut self.slots);
             let mut idle = matches!(stopped, Stopped::Idle);
             if let Stopped::Notice(notice) = stopped {
@@ -127,6 +139,7 @@ impl PollLoop {
                 self.on_event(event)?;
             }
             if Instant::now() >= self.next_tick {
+                self.windows.collect_finished()?;
                 self.tick();
             }
             let clock_wait = self.drive()?;
@@ -136,11 +149,13 @@ impl PollLoop {
             }
             self.commits.start_if_due(&self.member, &mut self.slots, now());
             if self.goal.as_ref().is_some_and(|goal| {
-                self.topics.are_known() && goal.is_reached(&self.slots, self.membership == Membership::Steady)
+                self.topics.are_known()
+                    && self.windows.are_finished()
+                    && goal.is_reached(&self.slots, self.membership == Membership::Steady)
             }) {
                 self.stop();
             }
-            if idle && (self.stopping.is_none() || !self.slots.is_empty()) {
+            if idle && !self.has_stopped() {
                 std::thread::park_timeout(clock_wait.min(self.next_tick.saturating_duration_since(Instant::now())));
             }
         }
@@ -182,7 +197,8 @@ impl PollLoop {
     fn on_event(&mut self, event: Event) -> anyhow::Result<()> {
         match event {
             Event::Stop => self.stop(),
-            Event::Catalog(catalog) => self.on_catalog(catalog)?,
+            Event::Reload(loaded) => self.on_reload(loaded),
+            Event::Catalog(config, catalog) => self.on_catalog(config, catalog)?,
             Event::Ends(ends) => {
                 self.kafka_trouble = None;
                 self.slots.iter_mut().for_each(|(_, slot)| slot.end = ends.get(&slot.id).copied().or(slot.end));
@@ -194,11 +210,18 @@ impl PollLoop {
             Event::GroupOffsets(_) => {}
             Event::Positions(lookup, positions) => self.take_over(lookup, positions)?,
             Event::LatePositions(lookup, positions) => self.take_over_late(lookup, positions),
-            Event::Mapped(job) => self.intake.in_order(job).into_iter().for_each(|part| self.merge(part)),
+            Event::Mapped(job) => self.intake.deliver(job, &mut self.slots).into_iter().for_each(|id| self.merge(id)),
+            Event::Overdue(topic, place) => {
+                self.intake.note_overdue(topic, place);
+                self.next_tick = Instant::now();
+            }
             Event::Prepared(id) => self.on_success(id, None),
             Event::Flushed(id, receipt) => self.on_success(id, Some(receipt)),
             // Nobody watches a batch job's state, so it ends rather than waits for an operator.
-            Event::Retrying(_, trouble) | Event::LoadFailed(trouble) | Event::KafkaTrouble(trouble)
+            Event::Retrying(_, trouble)
+            | Event::Waiting(_, trouble)
+            | Event::LoadFailed(trouble)
+            | Event::KafkaTrouble(trouble)
                 if self.backfill.is_some() && trouble.cause.needs_operator() =>
             {
                 bail!(trouble)
@@ -207,6 +230,12 @@ impl PollLoop {
             Event::LoadFailed(trouble) => self.reporter.trouble(&trouble),
             Event::Loaded => {
                 self.dirty.extend(self.backfill.iter_mut().flat_map(|backfill| backfill.finish_load(&mut self.slots)))
+            }
+            Event::Waiting(id, trouble) => {
+                self.slots
+                    .get(id)
+                    .into_iter()
+                    .for_each(|slot| self.reporter.trouble(slot.waiting.insert(trouble.clone())));
             }
             Event::Retrying(id, trouble) => {
                 if let Some(slot) = self.slots.get(id) {
@@ -218,11 +247,16 @@ impl PollLoop {
         Ok(())
     }
 
-    fn on_catalog(&mut self, catalog: Catalog) -> anyhow::Result<()> {
-        let first = !self.topics.are_known();
-        if self.topics.update(&self.config, catalog) {
+    fn on_catalog(&mut self, config: Arc<Config>, catalog: Catalog) -> anyhow::Result<()> {
+        let (first, reloaded) = (!self.topics.are_known(), !Arc::ptr_eq(&config, &self.config));
+        if reloaded && self.stopping.is_some() {
+            return Ok(());
+        } else if reloaded {
+            self.reconfigure(config);
+        }
+        if self.topics.update(&self.config, catalog, &self.flusher.lookups) {
             self.member.subscribe(&self.topics.subscribed())?;
-        } else if first && self.topics.problems().is_empty() {
+        } else if first && self.topics.problems().is_empty() && self.windows.are_finished() {
             warn!("no topic matches the configuration yet");
         }
         self.goal.iter_mut().for_each(|goal| goal.give_up_on_all_but(&self.topics.subscribed()));
@@ -231,7 +265,7 @@ impl PollLoop {
                 slot.blocked = Some(kafka::recreated());
             }
         }
-        Ok(())
+        if reloaded { self.restart_changed_partitions() } else { Ok(()) }
     }
 
     fn on_success(&mut self, id: SlotId, receipt: Option<Receipt>) {
@@ -244,12 +278,14 @@ impl PollLoop {
         self.dirty.insert(id);
     }
 
-    fn merge(&mut self, part: MappedPart) {
-        let Some(slot) = self.slots.get(part.slot) else { return };
+    fn merge(&mut self, id: SlotId) {
+        let Some(slot) = self.slots.get(id) else { return };
         let was_halted = slot.partition.halted().is_some();
-        slot.unmerged -= part.bytes;
-        slot.partition.accept(part.mapped, now(), |outcome| slot.counters.count(outcome));
-        self.dirty.insert(part.slot);
+        while let Some((mapped, bytes)) = slot.arrivals.next() {
+            (slot.unmerged, slot.waiting) = (slot.unmerged - bytes, None);
+            slot.partition.accept(mapped, now(), |outcome| slot.counters.count(outcome));
+        }
+        self.dirty.insert(id);
 
         let Some(halt) = slot.partition.halted().filter(|_| !was_halted).cloned() else { return };
         self.reporter.halted(&slot.id, &halt);
@@ -266,6 +302,7 @@ impl PollLoop {
         if self.stopping.is_none() {
             info!("stopping: writing and committing what was read");
             self.reporter.service_manager.announce_stop();
+            self.windows.stop();
             let leaving = *self.stopping.insert(Leaving::within(STOP_DRAIN, STOP_COMMIT));
             self.slots.iter_mut().for_each(|(_, slot)| slot.leave(leaving));
             self.next_tick = Instant::now();
@@ -308,7 +345,7 @@ impl PollLoop {
         let denials = self.denials.lasting(&mut self.slots);
         let lasting =
             self.kafka_trouble.iter().chain(&denials).chain(self.commits.trouble()).chain(self.topics.problems());
-        self.reporter.post(lasting, waiting_for, &mut self.slots, &self.memory, now);
+        self.reporter.post(lasting, waiting_for, &mut self.slots, self.windows.statuses(), &self.memory, now);
     }
 
     pub(super) fn on_slots_changed(&mut self) {

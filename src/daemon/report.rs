@@ -13,7 +13,7 @@ use crate::kafka::PartitionId;
 use crate::partition::Halt;
 use crate::telemetry::logs::Throttle;
 use crate::telemetry::metrics;
-use crate::telemetry::status::{Board, Status};
+use crate::telemetry::status::{Board, Status, WindowStatus};
 use crate::telemetry::systemd::ServiceManager;
 use crate::trouble::{Cause, Trouble};
 
@@ -22,6 +22,8 @@ pub(super) struct Reporter {
     pub(super) service_manager: ServiceManager,
     throttle: Throttle,
     changed_mappings: BTreeSet<String>,
+    /// Why the running configuration is not the one on disk.
+    pub(super) reload_problem: Option<String>,
 }
 
 impl Reporter {
@@ -31,6 +33,7 @@ impl Reporter {
             service_manager: ServiceManager::announce_start(),
             throttle: Throttle::default(),
             changed_mappings: BTreeSet::new(),
+            reload_problem: None,
         }
     }
 
@@ -69,7 +72,7 @@ impl Reporter {
         if self.changed_mappings.insert(topic.to_owned()) {
             warn!(
                 "topic {topic}: the mapping has changed, and older rows keep their old form. To bring them up to date, \
-                 stop the group, empty the table if its row keys or columns changed, and run `hbase-sink rewind --topic {topic} --to earliest`"
+                 run `hbase-sink verify --repair --topic {topic}`"
             );
         }
     }
@@ -80,6 +83,7 @@ impl Reporter {
         lasting: impl Iterator<Item = &'a Trouble>,
         waiting_for: Option<&str>,
         slots: &mut Slots,
+        windows: Vec<WindowStatus>,
         memory: &Memory,
         now: i64,
     ) {
@@ -92,6 +96,8 @@ impl Reporter {
         let status = Status {
             problems,
             partitions,
+            windows,
+            reload_problem: self.reload_problem.clone(),
             changed_mappings: self.changed_mappings.iter().cloned().collect(),
             buffer_bytes: memory.used(),
             buffer_limit_bytes: memory.buffer_limit(),

@@ -5,10 +5,11 @@ use std::time::{Duration, Instant};
 
 use tokio::task::AbortHandle;
 
+use super::intake::Arrivals;
 use super::survey::Lookup;
-use super::topics::Reader;
 use crate::kafka::{PartitionId, Position, TopicInfo};
 use crate::partition::{Checkpoint, Commit, Flush, Partition, Urgency};
+use crate::reader::Reader;
 use crate::telemetry::metrics::RecordCounters;
 use crate::telemetry::status::{PartitionStatus, State};
 use crate::trouble::Trouble;
@@ -27,6 +28,9 @@ pub(super) struct Slot {
     pub(super) polled: i64,
     /// The size of the records that are polled and not yet merged.
     pub(super) unmerged: usize,
+    pub(super) arrivals: Arrivals,
+    /// Whether the consumer has delivered a record in this assignment.
+    pub(super) has_polled: bool,
     /// The size that `Memory` knows of.
     pub(super) accounted: usize,
     pub(super) paused: bool,
@@ -34,6 +38,8 @@ pub(super) struct Slot {
     pub(super) prepared: bool,
     /// Why its tables or its flush are being retried.
     pub(super) retrying: Option<Trouble>,
+    /// Why the mapping of its records is being retried.
+    pub(super) waiting: Option<Trouble>,
     /// Why it reads no further in this assignment.
     pub(super) blocked: Option<Trouble>,
     /// It could not take over, so it must not overwrite what is committed.
@@ -69,6 +75,10 @@ impl Leaving {
     pub(super) fn within(drain: Duration, commit: Duration) -> Self {
         Leaving { drain_until: Instant::now() + drain, commit_until: Instant::now() + drain + commit }
     }
+
+    pub(super) fn is_overdue(self) -> bool {
+        Instant::now() >= self.commit_until
+    }
 }
 
 struct Pace {
@@ -95,6 +105,9 @@ impl Slot {
             topic,
             polled: offset,
             unmerged: 0,
+            arrivals: Arrivals::default(),
+            has_polled: false,
+            waiting: None,
             accounted: 0,
             paused: inherited.is_err(),
             prepared: false,
@@ -109,6 +122,13 @@ impl Slot {
             merging_since: None,
             pace: Pace { since: Instant::now(), offset, per_second: 0.0, caught_up: now },
         }
+    }
+
+    /// Goes on from the last written record under other entries.
+    pub(super) fn restart(&mut self, reader: Arc<Reader>) {
+        self.partition.restart(&reader.plan.route.on_error);
+        (self.polled, self.unmerged, self.arrivals) = (self.partition.written_offset(), 0, Arrivals::default());
+        (self.reader, self.task, self.prepared, self.retrying, self.waiting) = (reader, None, false, None, None);
     }
 
     pub(super) fn bytes(&self) -> usize {
@@ -145,6 +165,8 @@ impl Slot {
     pub(super) fn metadata(&self, commit: Commit) -> String {
         Checkpoint {
             ceiling: commit.ceiling,
+            floor: commit.floor,
+            windows: None,
             letters_in_a_row: commit.progress.letters_in_a_row,
             mapping: self.reader.fingerprint.clone(),
             topic_id: self.topic.id.clone(),
@@ -165,7 +187,7 @@ impl Slot {
             return false;
         }
         self.partition.release();
-        self.commit_urgency(now) == Urgency::None || Instant::now() >= leaving.commit_until
+        self.commit_urgency(now) == Urgency::None || leaving.is_overdue()
     }
 
     pub(super) fn status(&mut self, now: i64) -> PartitionStatus {
@@ -183,13 +205,8 @@ impl Slot {
         let oldest = self.partition.oldest_unwritten().unwrap_or(pace.caught_up);
 
         let halt = self.partition.halted();
-        let trouble = self.blocked.as_ref().or(self.retrying.as_ref());
-        let state = match trouble {
-            _ if halt.is_some() => State::Halted,
-            Some(trouble) if trouble.cause.needs_operator() => State::Held,
-            Some(_) => State::Retrying,
-            None => State::Running,
-        };
+        let trouble = self.blocked.as_ref().or(self.retrying.as_ref()).or(self.waiting.as_ref());
+        let state = if halt.is_some() { State::Halted } else { trouble.map_or(State::Running, State::of) };
         PartitionStatus {
             topic: self.id.topic.to_string(),
             partition: self.id.number,

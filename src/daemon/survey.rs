@@ -1,7 +1,7 @@
 //! The threads that put blocking questions to Kafka, so that the poll loop never has to.
 
 use std::collections::HashSet;
-use std::sync::Arc;
+use std::sync::{Arc, mpsc};
 use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
@@ -20,6 +20,7 @@ pub(super) struct Survey {
     inspector: Arc<Inspector>,
     mailbox: Mailbox,
     watcher: Thread,
+    new_configs: mpsc::Sender<Arc<Config>>,
     last_lookup: Lookup,
 }
 
@@ -44,20 +45,30 @@ impl Survey {
             needs_goal: until_end,
             goal: Vec::new(),
         };
+        let (new_configs, reloads) = mpsc::channel();
         let thread = thread::Builder::new().name("survey".into()).spawn(move || {
             loop {
+                if let Some(config) = reloads.try_iter().last() {
+                    (watcher.config, watcher.listed) = (config, None);
+                }
                 if let Err(trouble) = watcher.look() {
                     watcher.mailbox.send(Event::KafkaTrouble(trouble));
                 }
                 thread::park_timeout(ENDS_INTERVAL);
             }
         })?;
-        Ok(Survey { inspector, mailbox, watcher: thread.thread().clone(), last_lookup: Lookup(0) })
+        Ok(Survey { inspector, mailbox, watcher: thread.thread().clone(), new_configs, last_lookup: Lookup(0) })
     }
 
     /// Has the ends of the partitions on the board looked up now.
     pub(super) fn hurry(&self) {
         self.watcher.unpark();
+    }
+
+    /// `Event::Catalog` follows with it, once Kafka has answered.
+    pub(super) fn reconfigure(&self, config: Arc<Config>) {
+        self.new_configs.send(config).expect("the survey never ends");
+        self.hurry();
     }
 
     /// `Event::Positions` follows, however long Kafka takes.
@@ -107,7 +118,7 @@ impl Watcher {
             if self.needs_goal {
                 self.set_goal(&catalog)?;
             }
-            self.mailbox.send(Event::Catalog(catalog));
+            self.mailbox.send(Event::Catalog(Arc::clone(&self.config), catalog));
             self.listed = Some(Instant::now());
         }
         let status = self.board.read();

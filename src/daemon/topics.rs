@@ -1,32 +1,15 @@
 //! The topics that exist and that the configuration reads.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use itertools::Itertools;
 
-use crate::config::{Config, Plan};
-use crate::kafka::{Catalog, PartitionId, Wanted};
-use crate::mapping::Mapper;
-use crate::partition::{Chunk, Mapped};
+use crate::config::Config;
+use crate::kafka::{Catalog, PartitionId, Wanted, missing_topic};
+use crate::lookup::Lookups;
+use crate::reader::Reader;
 use crate::trouble::{Cause, Trouble};
-
-/// One topic's plan, shared by its partitions and the threads that work for them.
-pub(super) struct Reader {
-    pub(super) plan: Plan,
-    pub(super) fingerprint: String,
-    /// Kept for the schemas that they have learnt.
-    mappers: Mutex<Vec<Mapper>>,
-}
-
-impl Reader {
-    pub(super) fn map(&self, chunk: &mut Chunk) -> Mapped {
-        let mut mapper = self.mappers.lock().expect("no panics").pop().unwrap_or_default();
-        let mapped = chunk.map(&self.plan.route, &mut mapper);
-        self.mappers.lock().expect("no panics").push(mapper);
-        mapped
-    }
-}
 
 #[derive(Default)]
 pub(super) struct Topics {
@@ -36,32 +19,33 @@ pub(super) struct Topics {
     current: Option<Catalog>,
     at_launch: Catalog,
     problems: Vec<Trouble>,
+    reconsidering: bool,
 }
 
 impl Topics {
-    /// Returns whether the subscription has changed.
-    pub(super) fn update(&mut self, config: &Config, catalog: Catalog) -> bool {
-        match &self.current {
-            Some(current) if *current == catalog => return false,
-            Some(_) => {}
-            None => self.at_launch = catalog.clone(),
-        }
-        let missing = |name| {
-            Trouble::new(
-                Cause::MissingTopic,
-                format!("topic {name} does not exist, or the sink may not see it. It is read once it appears"),
-            )
-        };
-        self.problems =
-            config.named_topics().into_iter().filter(|name| !catalog.contains_key(*name)).map(missing).collect();
+    /// Has the next `update` look at every topic's plan again.
+    pub(super) fn reconsider(&mut self) {
+        self.reconsidering = true;
+    }
 
+    /// Returns whether the subscription has changed.
+    pub(super) fn update(&mut self, config: &Config, catalog: Catalog, lookups: &Lookups) -> bool {
+        if std::mem::take(&mut self.reconsidering) || self.current.is_none() {
+            // To a new entry, the topics that exist now have a history, which `start` is about.
+            let unknown = catalog.iter().filter(|(topic, _)| !self.subscribed.contains(topic));
+            self.at_launch.extend(unknown.map(|(topic, info)| (topic.clone(), info.clone())));
+        } else if self.current.as_ref() == Some(&catalog) {
+            return false;
+        }
+        self.problems =
+            config.named_topics().into_iter().filter(|name| !catalog.contains_key(*name)).map(missing_topic).collect();
         let mut subscribed = Vec::new();
         for (topic, plan) in config.plans(catalog.keys().map(String::as_str)) {
             match plan {
                 Ok(plan) => {
-                    let reader =
-                        || Arc::new(Reader { fingerprint: plan.route.fingerprint(), plan, mappers: Mutex::default() });
-                    self.readers.entry(topic.clone()).or_insert_with(reader);
+                    if self.readers.get(&topic).is_none_or(|reader| !reader.plan.is_like(&plan)) {
+                        self.readers.insert(topic.clone(), Arc::new(Reader::new(plan, lookups)));
+                    }
                     subscribed.push(topic);
                 }
                 Err(problem) => self

@@ -3,6 +3,8 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use itertools::Itertools;
+
 use super::{Mutation, RowEdit, Target};
 
 /// The rows of one entry that are still to be written, sorted by key.
@@ -13,6 +15,19 @@ pub struct Batch {
 }
 
 impl Batch {
+    /// One batch for each target that has rows, in the targets' order. No two edits may be of the same row.
+    pub fn sorted(rows: impl Iterator<Item = RowEdit>, targets: &[Arc<Target>], stamp: i64) -> Vec<Batch> {
+        // Most comparisons end in the prefix, without a visit to the row's own allocation.
+        let mut keyed = rows.map(|edit| ((edit.target(), edit.key_prefix()), edit)).collect_vec();
+        keyed.sort_unstable_by(|a, b| a.0.cmp(&b.0).then_with(|| a.1.key().cmp(b.1.key())));
+        let by_target = keyed.into_iter().chunk_by(|((target, _), _)| *target);
+        let batch = |(target, rows): (usize, _)| Batch {
+            target: Arc::clone(&targets[target]),
+            stamp,
+            rows: Iterator::map(rows, |(_, edit)| edit).collect(),
+        };
+        by_target.into_iter().map(batch).collect()
+    }
     #[inline]
     pub fn mutations<'a>(&'a self, row: &'a RowEdit, emit: impl FnMut(Mutation<'a>)) {
         self.target.layout.mutations(row, self.stamp, emit);

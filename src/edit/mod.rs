@@ -1,6 +1,7 @@
 //! What the mapping hands to HBase: net changes to rows, and the cells that they stand for.
 
 mod batch;
+mod moves;
 mod row_edit;
 mod target;
 

@@ -8,6 +8,8 @@ pub enum Kind {
     Patch,
     /// Leaves exactly the cells it names. With none, it deletes the row.
     Replace,
+    /// Stands for other edits, once the index has told the old row key. It reaches no table itself.
+    Move,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -44,7 +46,7 @@ impl RowEdit {
     }
 
     pub fn kind(&self) -> Kind {
-        if self.0[0] == Kind::Replace as u8 { Kind::Replace } else { Kind::Patch }
+        [Kind::Patch, Kind::Replace, Kind::Move][usize::from(self.0[0])]
     }
 
     /// Which of the topic's entries made the edit.
@@ -54,6 +56,13 @@ impl RowEdit {
 
     pub fn key(&self) -> &[u8] {
         &self.0[HEADER..self.cells_start()]
+    }
+
+    /// It sorts as the key's first bytes do.
+    pub fn key_prefix(&self) -> u64 {
+        let mut prefix = [0; 8];
+        prefix.iter_mut().zip(self.key()).for_each(|(to, from)| *to = *from);
+        u64::from_be_bytes(prefix)
     }
 
     /// Equal for edits of the same row by the same entry.
@@ -72,6 +81,14 @@ impl RowEdit {
 
     pub fn has_cells(&self) -> bool {
         self.0.len() > self.cells_start()
+    }
+
+    pub fn is_empty_patch(&self) -> bool {
+        self.kind() == Kind::Patch && !self.has_cells()
+    }
+
+    pub fn is_delete(&self) -> bool {
+        self.kind() == Kind::Replace && !self.has_cells()
     }
 
     /// Listed columns come in ascending order.

@@ -128,11 +128,22 @@ impl Layout {
         }
     }
 
+    /// The reverse of `name`.
+    pub fn column<'a>(&self, family: &[u8], qualifier: &'a [u8]) -> Option<Column<'a>> {
+        let listed = self
+            .listed
+            .iter()
+            .position(|column| column.qualifier.as_bytes() == qualifier && column.family.as_bytes() == family);
+        listed
+            .map(Column::Listed)
+            .or_else(|| self.family.as_ref().filter(|own| own.as_bytes() == family).map(|_| Column::Field(qualifier)))
+    }
+
     /// Whether `mutations` yields a marker.
     pub fn needs_markers(&self, edit: &RowEdit) -> bool {
         match edit.kind() {
             Kind::Replace => self.family.is_some() || edit.cells().count() < self.listed.len(),
-            Kind::Patch => edit.cells().any(|cell| cell.value.is_none()),
+            Kind::Patch | Kind::Move => edit.cells().any(|cell| cell.value.is_none()),
         }
     }
 

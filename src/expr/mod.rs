@@ -9,6 +9,7 @@ mod parse;
 mod patterns;
 mod places;
 mod slots;
+pub mod tokens;
 
 use jiff::tz::TimeZone;
 

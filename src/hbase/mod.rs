@@ -11,9 +11,10 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use bytes::Bytes;
+use itertools::Itertools;
 
 use crate::config::{HBaseConfig, Transport};
-use crate::edit::{Batch, Layout, TableName, TableSpec};
+use crate::edit::{Batch, Cell, EditBuilder, Kind, Layout, RowEdit, TableName, TableSpec};
 use crate::trouble::Result;
 
 pub use tables::{Tables, judge};
@@ -61,6 +62,17 @@ pub struct StoredCell {
     pub qualifier: Bytes,
     pub timestamp: i64,
     pub value: Bytes,
+}
+
+/// The replacement that would give these cells, or `None` for a missing row. It keeps no part of the reply alive.
+pub fn stored_row(layout: &Layout, cells: &[StoredCell]) -> Option<RowEdit> {
+    let mut builder = EditBuilder::default();
+    builder.start(0, &cells.first()?.row);
+    let cells = cells.iter().filter_map(|cell| {
+        Some(Cell { column: layout.column(&cell.family, &cell.qualifier)?, value: Some(&cell.value) })
+    });
+    cells.sorted_unstable_by_key(|cell| cell.column).for_each(|cell| builder.push(cell));
+    Some(builder.finish(Kind::Replace))
 }
 
 pub struct Page {

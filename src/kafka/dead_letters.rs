@@ -15,7 +15,7 @@ use crate::config::KafkaConfig;
 use crate::partition::DeadLetter;
 use crate::trouble::{Cause, Result, Trouble};
 
-const PREFIX: &str = "__connect.errors.";
+pub(super) const PREFIX: &str = "__connect.errors.";
 /// librdkafka copies what it is given, so this bounds the copies of one partition.
 const ROUND_BYTES: usize = 1 << 20;
 

@@ -2,17 +2,15 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use anyhow::ensure;
 use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer};
 use rdkafka::error::RDKafkaErrorCode as Code;
-use rdkafka::{Message, Offset, TopicPartitionList};
+use rdkafka::{Offset, TopicPartitionList};
 
 use super::login::Password;
 use super::refusal::Refusals;
-use super::{PartitionId, commit_list, leaderless, list, native, offsets, settings, trouble_from_code};
-use crate::changelog::Record;
+use super::{PartitionId, commit_list, list, native, offsets, settings, trouble_from_code};
 use crate::config::{Config, KafkaConfig};
 use crate::trouble::{Cause, Result, Trouble};
 
@@ -135,47 +133,6 @@ impl Inspector {
         });
         found.extend(offsets(&at_time));
         Ok(found)
-    }
-
-    /// Visits up to `count` records, from `first` or the beginning, and no further than the end is now.
-    pub fn read(
-        &self,
-        id: &PartitionId,
-        first: Option<i64>,
-        count: usize,
-        mut visit: impl FnMut(&Record<'_>) -> anyhow::Result<()>,
-    ) -> anyhow::Result<()> {
-        let only = std::slice::from_ref(id);
-        let exists = self
-            .describe(&[&id.topic])?
-            .get(&*id.topic)
-            .is_some_and(|topic| (0..topic.partitions).contains(&id.number));
-        ensure!(exists, "{id} does not exist");
-        let (beginning, end) =
-            self.beginnings(only)?.remove(id).zip(self.ends(only)?.remove(id)).ok_or_else(leaderless)?;
-        let first = first.unwrap_or(beginning);
-        ensure!((beginning..=end).contains(&first), "{id} has only the offsets from {beginning} to before {end}");
-
-        let client = self.client();
-        client.assign(&list([(id, Offset::Offset(first))]))?;
-        let (mut left, mut last_progress) = (count, Instant::now());
-        // Transaction markers move the position without being delivered.
-        while left > 0 && offsets(&client.position()?).map(|(_, position)| position).fold(first, i64::max) < end {
-            ensure!(last_progress.elapsed() < 2 * TIMEOUT, "Kafka sends no records for {id}");
-            let polled = client.poll(Duration::from_millis(100)).transpose();
-            if let Some(message) = polled.map_err(|error| client.context().explain(error.into()).about(id))? {
-                let (offset, timestamp) = (message.offset(), message.timestamp().to_millis());
-                visit(&Record {
-                    partition: id.number,
-                    offset,
-                    timestamp,
-                    key: message.key(),
-                    value: message.payload(),
-                })?;
-                (left, last_progress) = (left - 1, Instant::now());
-            }
-        }
-        Ok(client.unassign()?)
     }
 
     /// Kafka accepts a commit from outside only while the group has no member.

@@ -151,6 +151,22 @@ impl Member {
         self.set_paused(&stuck, true).and(self.set_paused(&free, false))
     }
 
+    /// Takes partitions without fetching from them.
+    pub fn hold(&self, partitions: &[PartitionId]) -> KafkaResult<()> {
+        self.consumer.incremental_assign(&list(partitions.iter().map(|id| (id, Offset::End))))?;
+        self.set_paused(partitions, true)
+    }
+
+    /// For a consumer that joins no group.
+    pub(super) fn read_from<'a>(&self, offsets: impl Iterator<Item = (&'a PartitionId, i64)>) -> KafkaResult<()> {
+        self.consumer.assign(&list(offsets.map(|(id, offset)| (id, Offset::Offset(offset)))))
+    }
+
+    /// It waits for librdkafka's own thread and for no broker. After it, nothing that was fetched earlier is polled.
+    pub fn seek(&self, id: &PartitionId, offset: i64) -> KafkaResult<()> {
+        self.consumer.seek(&id.topic, id.number, Offset::Offset(offset), Duration::from_secs(10))
+    }
+
     pub fn unassign(&self, partitions: &[PartitionId]) -> KafkaResult<()> {
         self.consumer.incremental_unassign(&bare(partitions))
     }
@@ -180,7 +196,7 @@ impl Member {
     }
 
     /// Leaves the group, so that others take over at once. With Kafka away that could take for ever, hence the limit.
-    pub fn close(self, limit: Duration) {
+    pub fn leave(&self, limit: Duration) {
         let deadline = Instant::now() + limit;
         if self.consumer.close_queue().is_ok() {
             while !self.consumer.closed() && Instant::now() < deadline {
@@ -192,8 +208,6 @@ impl Member {
                 }
             }
         }
-        // Destroying the client can block too, and the process is about to end.
-        std::mem::forget(self);
     }
 }
 

@@ -1,7 +1,9 @@
 //! Everything that talks to Kafka.
 
 mod dead_letters;
+mod feed;
 mod inspector;
+mod letter;
 mod login;
 mod member;
 mod native;
@@ -18,12 +20,14 @@ use rdkafka::{Offset, TopicPartitionList};
 use crate::trouble::{Cause, Trouble};
 
 pub use dead_letters::DeadLetters;
+pub use feed::{Feed, Piece};
 pub use inspector::{Catalog, Committed, Inspector, TopicInfo};
+pub use letter::Letter;
 pub use login::{check_login, names_a_file, prepare_process};
 pub use member::{Member, Notice};
 pub use native::Message;
 pub use settings::check_property;
-pub use start::{Position, Wanted, leaderless, out_of_range, recreated};
+pub use start::{Position, Wanted, leaderless, missing_topic, out_of_range, recreated};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct PartitionId {

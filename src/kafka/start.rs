@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use itertools::Itertools;
 
-use super::{Inspector, PartitionId, TopicInfo};
+use super::{Committed, Inspector, PartitionId, TopicInfo};
 use crate::config::Start;
 use crate::partition::Checkpoint;
 use crate::trouble::{Cause, Result, Trouble};
@@ -93,6 +93,20 @@ impl Inspector {
         Ok(positions)
     }
 
+    /// In the partitions' order.
+    pub fn all_starts(&self, start: &Start, partitions: &[PartitionId]) -> Result<Vec<i64>> {
+        let found = self.resolve(start, partitions.to_vec())?;
+        partitions.iter().map(|id| found.get(id).copied().ok_or_else(leaderless)).collect()
+    }
+
+    pub fn all_ends(&self, name: &str, topic: &TopicInfo) -> Result<Vec<i64>> {
+        self.all_starts(&Start::Latest, &topic.partition_ids(name).collect_vec())
+    }
+
+    pub fn checkpoint(&self, id: &PartitionId, topic: &TopicInfo) -> Result<Option<Checkpoint>> {
+        self.committed(std::slice::from_ref(id))?.get(id).map_or(Ok(None), |commit| commit.checkpoint(topic))
+    }
+
     pub fn resolve(&self, start: &Start, mut partitions: Vec<PartitionId>) -> Result<HashMap<PartitionId, i64>> {
         match start {
             _ if partitions.is_empty() => Ok(HashMap::new()),
@@ -108,6 +122,19 @@ impl Inspector {
             }
         }
     }
+}
+
+impl Committed {
+    pub fn checkpoint(&self, topic: &TopicInfo) -> Result<Option<Checkpoint>> {
+        inherit(&self.metadata, topic.id.as_deref())
+    }
+}
+
+pub fn missing_topic(name: &str) -> Trouble {
+    Trouble::new(
+        Cause::MissingTopic,
+        format!("topic {name} does not exist, or the sink may not see it. It is read once it appears"),
+    )
 }
 
 fn inherit(metadata: &str, topic_id: Option<&str>) -> Result<Option<Checkpoint>> {

@@ -1,7 +1,7 @@
 //! The cells of an upsert: what a value, a null and an unchanged field each do.
 
-use super::OnDelete;
-use super::image::{Image, Source, type_of};
+use super::image::{Image, Source, left_out, type_of};
+use super::{OldKey, OnDelete};
 use crate::bad_record::{BadRecord, Result};
 use crate::edit::{Cell, Column, EditBuilder, Kind, RowEdit};
 use crate::limits;
@@ -53,8 +53,7 @@ impl<'w, 'a, 'r> RowWriter<'w, 'a, 'r> {
         Ok(self.scratch.builder.finish(Kind::Patch))
     }
 
-    /// `None` if every cell is left alone.
-    pub(super) fn upsert(mut self, after: &Image<'a, 'r>, past: Past) -> Result<Option<RowEdit>> {
+    pub(super) fn upsert(mut self, after: &Image<'a, 'r>, past: Past) -> Result<RowEdit> {
         let mapping = self.source.mapping;
         let soft = mapping.on_delete == OnDelete::Soft;
         // A new row must inherit nothing from one that was only flagged.
@@ -83,15 +82,18 @@ impl<'w, 'a, 'r> RowWriter<'w, 'a, 'r> {
         }
 
         let edit = self.scratch.builder.finish(if self.partial { Kind::Patch } else { Kind::Replace });
-        Ok(match edit.kind() {
-            Kind::Patch => edit.has_cells().then_some(edit),
-            Kind::Replace if self.removals => Some(edit.with_cells(Kind::Replace, edit.cells())),
-            Kind::Replace => Some(edit),
-        })
+        Ok(if self.removals && !self.partial { edit.with_cells(Kind::Replace, edit.cells()) } else { edit })
     }
 
     fn mirror_fields(&mut self, past: Past) -> Result<()> {
         let Source { mapping, change, .. } = self.source;
+        if change.compressed && mapping.old_key != Some(OldKey::Before) {
+            // No list of columns tells which ones are missing.
+            if past != Past::Present {
+                return Err(left_out());
+            }
+            self.partial = true;
+        }
         let flag = mapping.layout.listed.last().filter(|flag| Some(&flag.family) == mapping.layout.family.as_ref());
         for field in change.after.iter().filter(|field| !field.added) {
             let slot = mapping.slots.find(&field.name);

@@ -6,17 +6,17 @@ use std::sync::Arc;
 use itertools::Itertools;
 use md5::{Digest, Md5};
 
-use super::Mapping;
-use super::image::Source;
+use super::image::{Image, Source, Supplied};
 use super::rules::{Rules, Workspace};
+use super::{Dimensions, Mapping, OldKey};
 use crate::bad_record::{BadRecord, Reach, Result};
-use crate::changelog::{Decoded, Decoder, Record, Skip};
+use crate::changelog::{Change, Decoded, Decoder, Key, Op, Origin, Record, Skip};
 use crate::edit::{RowEdit, Target};
 
 #[derive(Debug)]
 pub struct Route {
     pub topic: String,
-    /// The entries' rules, and at the same index where their edits go.
+    /// The entries' rules, and at the same index where their edits go. The targets of their indexes follow.
     pub mappings: Vec<Arc<Mapping>>,
     pub targets: Vec<Arc<Target>>,
     /// Partitions and offsets to pass over.
@@ -28,6 +28,12 @@ pub struct Route {
 pub enum OnError {
     Halt,
     DeadLetter { topic: String, most_in_a_row: u32 },
+}
+
+impl OnError {
+    pub fn topic(&self) -> Option<&str> {
+        if let OnError::DeadLetter { topic, .. } = self { Some(topic) } else { None }
+    }
 }
 
 /// What a record did. Across entries, the greatest counts.
@@ -48,6 +54,21 @@ impl Route {
             .join("\n");
         hex::encode(&Md5::digest(described)[..8])
     }
+
+    pub fn is_index(&self, target: usize) -> bool {
+        target >= self.mappings.len()
+    }
+
+    /// The target of an entry's index, if it has one.
+    pub fn index_of(&self, entry: usize) -> Option<usize> {
+        let indexed = |mapping: &&Arc<Mapping>| mapping.old_key == Some(OldKey::Index);
+        indexed(&&self.mappings[entry])
+            .then(|| self.mappings.len() + self.mappings[..entry].iter().filter(indexed).count())
+    }
+
+    pub fn skips(&self, record: &Record<'_>) -> bool {
+        self.skip.contains(&(record.partition, record.offset))
+    }
 }
 
 /// Turns one topic's records into edits. It holds only caches, so any mapper gives the same result.
@@ -59,34 +80,112 @@ pub struct Mapper {
 
 impl Mapper {
     /// Appends the record's edits, or none if it is bad.
-    pub fn map(&mut self, route: &Route, record: &Record<'_>, edits: &mut Vec<RowEdit>) -> Result<Effect> {
-        if route.skip.contains(&(record.partition, record.offset)) {
+    pub fn map(
+        &mut self,
+        route: &Route,
+        record: &Record<'_>,
+        dimensions: &mut dyn Dimensions,
+        edits: &mut Vec<RowEdit>,
+    ) -> Result<Effect> {
+        if route.skips(record) {
             return Ok(Effect::Skipped(Skip::Listed));
         }
         let before = edits.len();
-        self.map_entries(route, record, edits).inspect_err(|_| edits.truncate(before))
+        self.map_entries(route, record, dimensions, edits).inspect_err(|_| edits.truncate(before))
     }
 
-    fn map_entries(&mut self, route: &Route, record: &Record<'_>, edits: &mut Vec<RowEdit>) -> Result<Effect> {
-        let mut overall = None;
+    fn map_entries(
+        &mut self,
+        route: &Route,
+        record: &Record<'_>,
+        dimensions: &mut dyn Dimensions,
+        edits: &mut Vec<RowEdit>,
+    ) -> Result<Effect> {
+        let mut overall = Effect::Skipped(Skip::OtherTable);
         let mut targets = 0..;
-        for alike in route.mappings.chunk_by(|a, b| a.format == b.format) {
-            let decoded = self.decoder.decode(alike[0].format, record)?;
+        for alike in route.mappings.chunk_by(|a, b| a.decoding == b.decoding) {
+            let decoded = self.decoder.decode(&alike[0].decoding, record)?;
             for (mapping, target) in alike.iter().zip(&mut targets) {
-                let effect = match &decoded {
-                    Decoded::Skip(reason) => Effect::Skipped(*reason),
-                    Decoded::Truncate if mapping.ignore_truncate => Effect::Skipped(Skip::Truncate),
-                    Decoded::Truncate => return Err(truncated()),
-                    Decoded::Change(change) => {
-                        let source = Source { mapping, topic: &route.topic, record, change };
-                        Rules { source, target, workspace: &mut self.workspace, edits }.apply()?
-                    }
-                };
-                overall = overall.max(Some(effect));
+                if let Some(reason) = mapping.passes_over(&decoded)? {
+                    overall = overall.max(Effect::Skipped(reason));
+                    continue;
+                }
+                for change in decoded.changes() {
+                    let source = Source::new(mapping, &route.topic, record, change);
+                    let (index, workspace) = (route.index_of(target), &mut self.workspace);
+                    let mut apply = |source: Source<'_, '_>| Rules { source, target, index, workspace, edits }.apply();
+                    let is_plain = mapping.lookups.is_empty() || change.after.is_empty();
+                    let effect = if is_plain { Some(apply(source)?) } else { source.join(dimensions, apply)? };
+                    overall = effect.map_or(overall, |effect| effect.max(overall));
+                }
             }
         }
-        Ok(overall.expect("a route has an entry"))
+        Ok(overall)
     }
+
+    /// For the commands that look at records. An entry's truncate is a `BadRecord` that reaches the topic.
+    pub fn decode<'a>(
+        &'a mut self,
+        mapping: &'a Mapping,
+        record: &Record<'a>,
+    ) -> Result<std::result::Result<Decoded<'a>, Skip>> {
+        let decoded = self.decoder.decode(&mapping.decoding, record)?;
+        Ok(mapping.passes_over(&decoded)?.map_or(Ok(decoded), Err))
+    }
+
+    /// Shows `visit` each row of the record that passes the entry's `where`.
+    pub fn visit(
+        &mut self,
+        mapping: &Mapping,
+        topic: &str,
+        record: &Record<'_>,
+        mut visit: impl FnMut(&Image<'_, '_>) -> Result<()>,
+    ) -> Result<Effect> {
+        let decoded = match self.decode(mapping, record)? {
+            Ok(decoded) => decoded,
+            Err(reason) => return Ok(Effect::Skipped(reason)),
+        };
+        let mut effect = Effect::Skipped(Skip::Filtered);
+        for change in decoded.changes().iter().filter(|change| !change.after.is_empty()) {
+            let source = Source::new(mapping, topic, record, change);
+            let image = source.image_of_after();
+            if source.passes(&image)? {
+                effect = visit(&image).map(|()| Effect::Upserted)?;
+            }
+        }
+        Ok(effect)
+    }
+
+    /// The edit for a row that comes from no record, such as a window's result.
+    pub fn map_values(&mut self, mapping: &Mapping, topic: &str, supplied: &[Supplied<'_>]) -> Result<Option<RowEdit>> {
+        let (record, change) = (Record::default(), Change::of(Op::Insert, Key::Absent, Vec::new(), Origin::Time(None)));
+        self.workspace.whole_row(Source { supplied, ..Source::new(mapping, topic, &record, &change) })
+    }
+}
+
+impl Mapping {
+    /// Why the record is nothing to this entry.
+    #[inline]
+    fn passes_over(&self, decoded: &Decoded<'_>) -> Result<Option<Skip>> {
+        let (origin, op) = match (decoded, decoded.changes().first()) {
+            (Decoded::Skip(reason), _) => return Ok(Some(*reason)),
+            (Decoded::Truncate(origin), _) => (origin, None),
+            (_, Some(change)) => (&change.origin, Some(change.op)),
+            (_, None) => return Ok(Some(Skip::NoRows)),
+        };
+        match (&self.source_table, op) {
+            // It does not say which table it is from, and it follows a delete that does.
+            (Some(_), Some(Op::Tombstone)) => Ok(Some(Skip::Tombstone)),
+            (Some(wanted), _) if !wanted.is_match(&origin.table().ok_or_else(nameless)?) => Ok(Some(Skip::OtherTable)),
+            (_, None) if self.ignore_truncate => Ok(Some(Skip::Truncate)),
+            (_, None) => Err(truncated()),
+            _ => Ok(None),
+        }
+    }
+}
+
+fn nameless() -> BadRecord {
+    BadRecord::new("the record does not name its table", "remove `source_table`, or fix the producer")
 }
 
 fn truncated() -> BadRecord {

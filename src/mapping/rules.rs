@@ -17,6 +17,16 @@ pub(super) struct Workspace {
     old_key: Vec<u8>,
 }
 
+impl Workspace {
+    /// The upsert of a row that has no past.
+    pub(super) fn whole_row(&mut self, source: Source<'_, '_>) -> Result<Option<RowEdit>> {
+        let image = source.image_of_after();
+        source.computed_row_key(&image, &mut self.key)?;
+        let edit = RowWriter::new(source, 0, &self.key, &mut self.scratch).upsert(&image, Past::Absent)?;
+        Ok(Some(edit).filter(|edit| !edit.is_empty_patch()))
+    }
+}
+
 /// Where the row key's inputs are.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum KeyedBy {
@@ -24,11 +34,14 @@ enum KeyedBy {
     RecordKey,
     /// In the row, so the old row's key is in `before`.
     Row,
+    /// In the row, and the old row's key is in the index. The index's own key is already in the workspace.
+    Index,
 }
 
 pub(super) struct Rules<'w, 'a, 'r> {
     pub(super) source: Source<'a, 'r>,
     pub(super) target: usize,
+    pub(super) index: Option<usize>,
     pub(super) workspace: &'w mut Workspace,
     pub(super) edits: &'w mut Vec<RowEdit>,
 }
@@ -49,6 +62,10 @@ impl<'a, 'r> Rules<'_, 'a, 'r> {
         let Key::Fields(key) = &change.key else {
             let remedy = "set `row_key` to the fields that identify a row";
             return match (mapping.row_key.is_empty(), &change.key) {
+                (false, _) if self.index.is_some() => Err(BadRecord::new(
+                    "old_key = \"index\" needs a key with fields",
+                    "set `key_format` to how the topic's keys are written",
+                )),
                 (false, _) => Ok(KeyedBy::Row),
                 (true, Key::Absent) => Err(BadRecord::new("the record has no key", remedy)),
                 (true, _) => Err(BadRecord::new("the record's key is not a JSON object", remedy)),
@@ -57,17 +74,17 @@ impl<'a, 'r> Rules<'_, 'a, 'r> {
         if mapping.row_key.is_empty() {
             self.source.default_row_key(key, &mut self.workspace.key)?;
             return Ok(KeyedBy::RecordKey);
-        } else if mapping.format == Format::Json {
+        } else if mapping.decoding.format == Format::Json {
             return Ok(KeyedBy::Row);
         }
         // Reading the key and not the row spells an upsert's row key just as its tombstone's.
-        let key = self.source.image(key);
-        match mapping.row_key.iter().flat_map(Expression::inputs).find(|&&slot| !key.has(slot)) {
-            None => self.source.computed_row_key(&key, &mut self.workspace.key).map(|()| KeyedBy::RecordKey),
+        let image = self.source.image(key);
+        match mapping.row_key.iter().flat_map(Expression::inputs).find(|&&slot| !image.has(slot)) { None => self.source.computed_row_key(&image, &mut self.workspace.key).map(|()| KeyedBy::RecordKey),
+Some(_) if self.index.is_some() => self.source.index_key(key, &mut self.workspace.old_key).map(|()| KeyedBy::Index),
             Some(_) if mapping.old_key.is_some() => Ok(KeyedBy::Row),
             Some(&slot) => Err(BadRecord::new(
                 "`row_key` uses it, but it is not in the record's key, so a row can move and a delete may not find it",
-                "use key fields only, or set old_key = \"before\" if the source sends full `before` images",
+                "use key fields only, or set old_key = \"before\" if the source sends full `before` images, or else \"index\"",
             )
             .within("field", mapping.slots.name(slot))
             .reaching(Reach::Partition)),
@@ -76,12 +93,6 @@ impl<'a, 'r> Rules<'_, 'a, 'r> {
 
     fn before(&self) -> Result<Option<Image<'a, 'r>>> {
         Ok(self.source.change.before()?.map(|row| self.source.image(row)))
-    }
-
-    /// Whether an image of a row belongs in the table.
-    fn passes(&self, image: &Image<'a, 'r>) -> Result<bool> {
-        let holds = self.source.mapping.filter.as_ref().map_or(Ok(true), |filter| filter.holds(image));
-        holds.map_err(|bad| bad.within("setting", "where"))
     }
 
     /// Whether `where` is set and the record's key alone decides it, so that no row ever enters or leaves.
@@ -96,8 +107,8 @@ impl<'a, 'r> Rules<'_, 'a, 'r> {
     /// Whether the old row was in the table, where the record shows it.
     fn old_row_passed(&self) -> Result<Option<bool>> {
         let mapping = self.source.mapping;
-        // The old row's own `meta` is not in this record.
-        if mapping.filter.as_ref().is_some_and(|filter| !filter.meta().is_empty()) {
+        // The old row's own `meta` is not in this record, nor what was looked up for it.
+        if mapping.filter.as_ref().is_some_and(|filter| !filter.meta().is_empty()) || mapping.rows_depend_on_lookups() {
             return Ok(None);
         }
         let image = match self.filter_on_key() {
@@ -106,7 +117,7 @@ impl<'a, 'r> Rules<'_, 'a, 'r> {
             key => key,
         };
         // A `before` that cannot be judged shows nothing.
-        Ok(image.and_then(|image| self.passes(&image).ok()))
+        Ok(image.and_then(|image| self.source.passes(&image).ok()))
     }
 
     fn delete(&mut self) -> Result<Effect> {
@@ -114,7 +125,10 @@ impl<'a, 'r> Rules<'_, 'a, 'r> {
         if self.old_row_passed()? == Some(false) {
             return Ok(Effect::Skipped(Skip::Filtered));
         }
-        if keyed_by == KeyedBy::Row {
+        if keyed_by == KeyedBy::Index {
+            let leaving = self.leaving(&[])?;
+            return Ok(self.move_row(None, leaving, Effect::Deleted));
+        } else if keyed_by == KeyedBy::Row {
             let before = self.before()?.ok_or_else(|| {
                 let remedy = match self.source.change.op {
                     Op::Tombstone => {
@@ -133,19 +147,42 @@ impl<'a, 'r> Rules<'_, 'a, 'r> {
     }
 
     fn on_delete(&mut self, key: &[u8]) -> Result<()> {
+        self.leaving(key).map(|edit| self.edits.extend(edit))
+    }
+
+    /// What `on_delete` does to a row.
+    fn leaving(&mut self, key: &[u8]) -> Result<Option<RowEdit>> {
         let row = RowWriter::new(self.source, self.target, key, &mut self.workspace.scratch);
         match self.source.mapping.on_delete {
-            OnDelete::Delete => self.edits.push(row.remove()),
-            OnDelete::Soft => self.edits.push(row.flag_as_deleted()?),
-            OnDelete::Ignore => {}
+            OnDelete::Delete => Ok(Some(row.remove())),
+            OnDelete::Soft => row.flag_as_deleted().map(Some),
+            OnDelete::Ignore => Ok(None),
         }
-        Ok(())
+    }
+
+    fn move_row(&mut self, upsert: Option<RowEdit>, leaving: Option<RowEdit>, effect: Effect) -> Effect {
+        let index = self.index.expect("the entry has an index");
+        self.edits.push(RowEdit::moving(index, &self.workspace.old_key, upsert.as_ref(), leaving.as_ref()));
+        effect
+    }
+
+    /// Only the index knows whether the row moves, so it must bring all its values.
+    fn upsert_by_index(&mut self, after: &Image<'a, 'r>, passes: bool, past: Past) -> Result<Effect> {
+        if !passes {
+            let removal = RowWriter::new(self.source, self.target, &[], &mut self.workspace.scratch).remove();
+            return Ok(self.move_row(None, Some(removal), Effect::Deleted));
+        }
+        let leaving = self.leaving(&[])?;
+        self.source.computed_row_key(after, &mut self.workspace.key)?;
+        let row = RowWriter::new(self.source, self.target, &self.workspace.key, &mut self.workspace.scratch);
+        let upsert = row.upsert(after, if past == Past::Present { Past::Unknown } else { past })?;
+        Ok(self.move_row(Some(upsert), leaving, Effect::Upserted))
     }
 
     fn upsert(&mut self) -> Result<Effect> {
         let Source { mapping, change, .. } = self.source;
-        let after = self.source.image(&change.after);
-        let passes = self.passes(&after)?;
+        let after = self.source.image_of_after();
+        let passes = !self.source.unmatched && self.source.passes(&after)?;
         if !passes && change.op == Op::Insert {
             return Ok(Effect::Skipped(Skip::Filtered));
         }
@@ -169,7 +206,9 @@ impl<'a, 'r> Rules<'_, 'a, 'r> {
             return Ok(Effect::Skipped(Skip::Filtered));
         }
 
-        if keyed_by == KeyedBy::Row {
+        if keyed_by == KeyedBy::Index {
+            return self.upsert_by_index(&after, passes, past);
+        } else if keyed_by == KeyedBy::Row {
             let before =
                 if change.op == Op::Update && past != Past::Absent { self.before_with_key(&after)? } else { None };
             if !passes {
@@ -190,7 +229,7 @@ impl<'a, 'r> Rules<'_, 'a, 'r> {
 
         let row = RowWriter::new(self.source, self.target, &self.workspace.key, &mut self.workspace.scratch);
         if passes {
-            self.edits.extend(row.upsert(&after, past)?);
+            self.edits.extend(Some(row.upsert(&after, past)?).filter(|edit| !edit.is_empty_patch()));
             Ok(Effect::Upserted)
         } else {
             self.edits.push(row.remove());

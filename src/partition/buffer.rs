@@ -6,17 +6,23 @@ use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 use hashbrown::hash_table::Entry;
 
-use crate::edit::RowEdit;
+use crate::edit::{Kind, RowEdit};
 
 #[derive(Default)]
-pub(super) struct Buffer {
+pub struct Buffer {
     rows: HashTable<RowEdit>,
+    /// In their order, since one source row may take the row key that another has left.
+    pub(super) moves: Vec<RowEdit>,
     hasher: RandomState,
     bytes: usize,
 }
 
 impl Buffer {
-    pub(super) fn merge(&mut self, edit: RowEdit) {
+    pub fn merge(&mut self, edit: RowEdit) {
+        if edit.kind() == Kind::Move {
+            self.bytes += edit.size();
+            return self.moves.push(edit);
+        }
         let hash = |edit: &RowEdit| self.hasher.hash_one(edit.identity());
         match self.rows.entry(hash(&edit), |other| other.identity() == edit.identity(), hash) {
             Entry::Vacant(slot) => self.bytes += slot.insert(edit).get().size(),
@@ -42,11 +48,12 @@ impl Buffer {
         self.bytes += bytes;
     }
 
-    pub(super) fn bytes(&self) -> usize {
+    pub fn bytes(&self) -> usize {
         self.bytes
     }
 
-    pub(super) fn into_rows(self) -> Vec<RowEdit> {
-        self.rows.into_iter().collect()
+    /// Without the moves.
+    pub fn into_rows(self) -> impl Iterator<Item = RowEdit> {
+        self.rows.into_iter()
     }
 }

@@ -36,8 +36,7 @@ impl Cache {
             return Some(edit);
         }
         let known = self.recent.take(&edit).or_else(|| self.older.take(&edit));
-        let is_delete = edit.kind() == Kind::Replace && !edit.has_cells();
-        if is_delete || (known.is_none() && !target.sole_writer && !target.layout.needs_markers(&edit)) {
+        if edit.is_delete() || (known.is_none() && !target.sole_writer && !target.layout.needs_markers(&edit)) {
             return Some(edit);
         }
 

@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::window::WindowCheckpoint;
+
 const VERSION: u32 = 1;
 /// Far beyond any real clock, and far below where stamps would overflow.
 const LAST_CEILING: i64 = 1 << 53;
@@ -20,6 +22,15 @@ pub struct Checkpoint {
     pub partitions: i32,
     /// Kept here so that a restart does not let another flood through.
     pub letters_in_a_row: u32,
+    /// Above the timestamps from the records before the offset, and below those from here on. 0 if unknown.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub floor: i64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub windows: Option<WindowCheckpoint>,
+}
+
+fn is_zero(number: &i64) -> bool {
+    *number == 0
 }
 
 #[derive(Serialize, Deserialize)]

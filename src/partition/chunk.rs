@@ -5,7 +5,7 @@ use std::ops::Range;
 use crate::bad_record::{BadRecord, Reach};
 use crate::changelog::Record;
 use crate::edit::RowEdit;
-use crate::mapping::{Effect, Mapper, OnError, Route};
+use crate::mapping::{Dimensions, Effect, Mapper, OnError, Route};
 
 pub type Header = (String, Option<Vec<u8>>);
 
@@ -86,33 +86,55 @@ impl Chunk {
         self.bytes.len() + self.header_bytes + self.records.len() * size_of::<Stored>()
     }
 
-    /// Maps the records, up to the first that halts, and empties the chunk for reuse.
-    pub fn map(&mut self, route: &Route, mapper: &mut Mapper) -> Mapped {
+    pub fn records(&self) -> impl Iterator<Item = Record<'_>> {
+        let part = |range: &Option<Range<usize>>| range.clone().map(|range| &self.bytes[range]);
+        self.records.iter().map(move |Stored { offset, timestamp, key, value, .. }| Record {
+            partition: self.partition,
+            offset: *offset,
+            timestamp: *timestamp,
+            key: part(key),
+            value: part(value),
+        })
+    }
+
+    /// For each record.
+    pub fn headers(&self) -> impl Iterator<Item = &[Header]> {
+        self.records.iter().map(|stored| &stored.headers[..])
+    }
+
+    /// A copy of the record at this position in the chunk.
+    pub fn letter(&self, position: usize, record: &Record<'_>, reason: BadRecord) -> DeadLetter {
+        let (key, value, headers) =
+            (record.key.map(Vec::from), record.value.map(Vec::from), self.records[position].headers.clone());
+        DeadLetter { partition: record.partition, offset: record.offset, key, value, headers, reason }
+    }
+
+    /// Maps the records, up to the first that halts.
+    pub fn map(&self, route: &Route, mapper: &mut Mapper, dimensions: &mut dyn Dimensions) -> Mapped {
         let mut mapped =
             Mapped { records: Vec::with_capacity(self.records.len()), edits: Vec::with_capacity(self.records.len()) };
-        for Stored { offset, timestamp, key, value, headers } in self.records.drain(..) {
-            let (key, value) = (key.map(|range| &self.bytes[range]), value.map(|range| &self.bytes[range]));
-            let partition = self.partition;
+        for (position, record) in self.records().enumerate() {
             let before = mapped.edits.len();
-            let verdict =
-                match mapper.map(route, &Record { partition, offset, timestamp, key, value }, &mut mapped.edits) {
-                    Ok(effect) => Verdict::Applied { effect, edits: mapped.edits.len() - before },
-                    Err(reason) if route.on_error == OnError::Halt || reason.reach() != Reach::Record => {
-                        Verdict::Halt(reason)
-                    }
-                    Err(reason) => {
-                        let (key, value) = (key.map(Vec::from), value.map(Vec::from));
-                        Verdict::DeadLetter(Box::new(DeadLetter { partition, offset, key, value, headers, reason }))
-                    }
-                };
+            let verdict = match mapper.map(route, &record, dimensions, &mut mapped.edits) {
+                Ok(effect) => Verdict::Applied { effect, edits: mapped.edits.len() - before },
+                Err(reason) if route.on_error == OnError::Halt || reason.reach() != Reach::Record => {
+                    Verdict::Halt(reason)
+                }
+                Err(reason) => Verdict::DeadLetter(Box::new(self.letter(position, &record, reason))),
+            };
             let halts = matches!(verdict, Verdict::Halt(_));
-            mapped.records.push(MappedRecord { offset, timestamp, verdict });
+            mapped.records.push(MappedRecord { offset: record.offset, timestamp: record.timestamp, verdict });
             if halts {
                 break;
             }
         }
-        self.bytes.clear();
-        self.header_bytes = 0;
         mapped
+    }
+
+    /// Keeps the space for reuse.
+    pub fn clear(&mut self) {
+        self.bytes.clear();
+        self.records.clear();
+        self.header_bytes = 0;
     }
 }

@@ -1,5 +1,6 @@
 //! A partition's buffered records on their way out, under one stamp.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use itertools::Itertools;
@@ -30,6 +31,26 @@ impl Flush {
         self.rows.bytes()
     }
 
+    /// For each index, by its target, the distinct rows that `follow_moves` needs.
+    pub fn index_keys(&self) -> HashMap<usize, Vec<&[u8]>> {
+        self.rows
+            .moves
+            .iter()
+            .unique_by(|edit| edit.identity())
+            .map(|edit| (edit.target(), edit.key()))
+            .into_group_map()
+    }
+
+    /// Turns the moves into edits of rows and of the index. `indexed` has the row keys that the index holds.
+    pub fn follow_moves(&mut self, mut indexed: HashMap<(usize, Vec<u8>), Vec<u8>>) {
+        for edit in std::mem::take(&mut self.rows.moves) {
+            let place = (edit.target(), edit.key().to_vec());
+            let mut row_key = indexed.remove(&place);
+            edit.follow(&mut row_key, |edit| self.rows.merge(edit));
+            indexed.extend(row_key.map(|row_key| (place, row_key)));
+        }
+    }
+
     /// Takes the rows out. `expires` tells for each target whether its cells have a TTL, which rewriting renews.
     pub fn batches(&mut self, targets: &[Arc<Target>], expires: &[bool], cache_capacity: usize) -> Vec<Batch> {
         self.cache.age(self.stamp);
@@ -40,18 +61,8 @@ impl Flush {
             let skip_equal = target.sole_writer && !expires[edit.target()];
             self.cache.reduce(edit, target, skip_equal, cache_capacity)
         };
-        let rows = std::mem::take(&mut self.rows).into_rows().into_iter().filter_map(reduce);
-        // Most comparisons end in the prefix, without a visit to the row's own allocation.
-        let mut keyed = rows.map(|edit| ((edit.target(), key_prefix(&edit)), edit)).collect_vec();
-        keyed.sort_unstable_by(|a, b| a.0.cmp(&b.0).then_with(|| a.1.key().cmp(b.1.key())));
-
-        let by_target = keyed.into_iter().chunk_by(|((target, _), _)| *target);
-        let batch = |(target, rows): (usize, _)| Batch {
-            target: Arc::clone(&targets[target]),
-            stamp: self.stamp,
-            rows: Iterator::map(rows, |(_, edit)| edit).collect(),
-        };
-        by_target.into_iter().map(batch).collect()
+        let rows = std::mem::take(&mut self.rows).into_rows().filter_map(reduce);
+        Batch::sorted(rows, targets, self.stamp)
     }
 
     /// After an error the table may be a new one, without the rows that the cache knows.
@@ -63,10 +74,4 @@ impl Flush {
     pub fn into_receipt(self) -> Receipt {
         Receipt(if self.trust_cache { self.cache } else { Cache::default() })
     }
-}
-
-fn key_prefix(edit: &RowEdit) -> u64 {
-    let mut prefix = [0; 8];
-    prefix.iter_mut().zip(edit.key()).for_each(|(to, from)| *to = *from);
-    u64::from_be_bytes(prefix)
 }

@@ -10,16 +10,15 @@ mod flush;
 use crate::bad_record::{BadRecord, Reach};
 use crate::mapping::{Effect, OnError};
 
-use buffer::Buffer;
+pub use buffer::Buffer;
 use cache::Cache;
 pub use checkpoint::Checkpoint;
 use chunk::Verdict;
 pub use chunk::{Chunk, DeadLetter, Header, Mapped};
-use clock::Clock;
-pub use clock::LEASE;
+pub use clock::{Clock, LEASE};
 pub use flush::{Flush, Receipt};
 
-/// A partition with no record for this long lets its lease lapse, so that idle topics cause no commits.
+/// A partition with no record for this long lets its lease lapse, so that idle topics cause few commits.
 const IDLE: i64 = 60_000;
 
 pub struct Partition {
@@ -37,6 +36,7 @@ pub struct Partition {
     loaded: Option<Progress>,
     /// What the last successful commit of this assignment held.
     committed: Option<Commit>,
+    committed_at: i64,
     /// The timestamp of the first record since the last flush began.
     oldest_buffered: Option<i64>,
     last_active: i64,
@@ -69,6 +69,7 @@ pub struct Halt {
 pub struct Commit {
     pub progress: Progress,
     pub ceiling: i64,
+    pub floor: i64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -103,12 +104,10 @@ impl Partition {
             written: progress,
             loaded: None,
             committed: None,
+            committed_at: now,
             oldest_buffered: None,
             last_active: now,
-            most_letters_in_a_row: match on_error {
-                OnError::Halt => 0,
-                OnError::DeadLetter { most_in_a_row, .. } => *most_in_a_row,
-            },
+            most_letters_in_a_row: most_letters(on_error),
             halt: None,
         }
     }
@@ -136,7 +135,9 @@ impl Partition {
                     self.letters.push(*letter);
                     report(Outcome::DeadLettered);
                 }
-                Verdict::DeadLetter(letter) => self.halt(record.offset, record.timestamp, self.flood(&letter.reason)),
+                Verdict::DeadLetter(letter) => {
+                    self.halt(record.offset, record.timestamp, flood(self.most_letters_in_a_row, &letter.reason))
+                }
                 Verdict::Halt(reason) => self.halt(record.offset, record.timestamp, reason),
             }
             if self.halt.is_none() {
@@ -146,16 +147,11 @@ impl Partition {
         }
     }
 
-    fn flood(&self, last: &BadRecord) -> BadRecord {
-        BadRecord::new(
-            format!(
-                "{} dead letters in a row suggest a wrong setting. The next record is bad too: {}",
-                self.most_letters_in_a_row,
-                last.cause()
-            ),
-            format!("{}. If the records really are bad, raise `max_dead_letters_in_a_row`", last.remedy()),
-        )
-        .reaching(Reach::Partition)
+    /// Forgets all that is not written, for the records to be mapped anew. The clock goes on, so nobody waits.
+    pub fn restart(&mut self, on_error: &OnError) {
+        (self.buffer, self.letters, self.cache) = (Buffer::default(), Vec::new(), Some(Cache::default()));
+        (self.read, self.in_flight, self.oldest_buffered, self.halt) = (self.written, None, None, None);
+        self.most_letters_in_a_row = most_letters(on_error);
     }
 
     /// Accepts nothing more. What came before is still written and committed.
@@ -225,12 +221,15 @@ impl Partition {
         match self.clock.lease_left(now) {
             left if left < LEASE / 5 && self.has_buffered() => Urgency::Now,
             left if moved || (active && left < LEASE / 2) => Urgency::Routine,
+            _ if Clock::floor_is_stale(self.committed_at, now) => Urgency::Routine,
             _ => Urgency::None,
         }
     }
 
     pub fn begin_commit(&mut self, now: i64) -> Commit {
-        Commit { progress: self.in_hbase(), ceiling: self.clock.propose(now) }
+        // A backfill's spilled rows have their stamps, and are not before the offset.
+        let floor = if self.loaded.is_some() { 0 } else { self.clock.floor(now, self.in_flight.is_some()) };
+        Commit { progress: self.in_hbase(), ceiling: self.clock.propose(now), floor }
     }
 
     /// Kafka has stored a commit that began in this assignment.
@@ -238,7 +237,7 @@ impl Partition {
         // librdkafka can miss a lost session, so a gap in the lease may have had another owner in it.
         self.lease_lapsed |= self.clock.lease_left(now) <= 0;
         self.clock.confirm(commit.ceiling);
-        self.committed = Some(commit);
+        (self.committed, self.committed_at) = (Some(commit), now);
     }
 
     /// Stamps nothing more, so that the next commit can give the rest of the lease back.
@@ -291,4 +290,22 @@ impl Partition {
     pub fn clock_fault(&self, now: i64) -> Option<i64> {
         self.clock.fault(now)
     }
+}
+
+fn most_letters(on_error: &OnError) -> u32 {
+    match on_error {
+        OnError::Halt => 0,
+        OnError::DeadLetter { most_in_a_row, .. } => *most_in_a_row,
+    }
+}
+
+pub fn flood(letters: u32, last: &BadRecord) -> BadRecord {
+    BadRecord::new(
+        format!(
+            "{letters} dead letters in a row suggest a wrong setting. The next record is bad too: {}",
+            last.cause()
+        ),
+        format!("{}. If the records really are bad, raise `max_dead_letters_in_a_row`", last.remedy()),
+    )
+    .reaching(Reach::Partition)
 }

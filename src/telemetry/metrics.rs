@@ -3,7 +3,9 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use metrics::{Counter, counter, describe_counter, describe_gauge, describe_histogram, gauge, histogram};
+use metrics::{
+    Counter, Gauge, Histogram, counter, describe_counter, describe_gauge, describe_histogram, gauge, histogram,
+};
 use metrics_exporter_prometheus::{PrometheusBuilder, PrometheusHandle};
 
 use super::status::{State, Status};
@@ -12,6 +14,7 @@ use crate::edit::TableName;
 use crate::mapping::Effect;
 use crate::partition::Outcome;
 use crate::trouble::Cause;
+use crate::window::Counts;
 
 const RECORDS: &str = "hbase_sink_records_total";
 const ROWS: &str = "hbase_sink_rows_written_total";
@@ -23,6 +26,13 @@ const ERRORS: &str = "hbase_sink_errors_total";
 const HALTS: &str = "hbase_sink_halts_total";
 const COMMITS: &str = "hbase_sink_commits_total";
 const REBALANCES: &str = "hbase_sink_rebalances_total";
+
+const LATE: &str = "hbase_sink_late_records_total";
+const LOOKUPS: &str = "hbase_sink_lookups_total";
+const EMPTY_LOOKUPS: &str = "hbase_sink_lookups_empty_total";
+const LOOKUP_ERRORS: &str = "hbase_sink_lookup_errors_total";
+const LOOKUP_TIME: &str = "hbase_sink_lookup_duration_seconds";
+const BREAKER: &str = "hbase_sink_lookup_breaker_state";
 
 const FLUSH_BUCKETS: [f64; 13] = [0.002, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 10.0, 30.0, 120.0];
 
@@ -45,6 +55,12 @@ impl Exporter {
         describe_counter!(HALTS, "Partitions that halted at a record");
         describe_counter!(COMMITS, "Offset commits that Kafka answered");
         describe_counter!(REBALANCES, "Times that the group gave or took partitions");
+        describe_counter!(LATE, "Records that came after one of their windows had closed");
+        describe_counter!(LOOKUPS, "Lookups, by result: a hit needed no read of its own, and a miss did");
+        describe_counter!(EMPTY_LOOKUPS, "Lookups that found no row");
+        describe_counter!(LOOKUP_ERRORS, "Reads of a lookup table that failed");
+        describe_histogram!(LOOKUP_TIME, "One batch of Gets, or one load of a whole lookup table");
+        describe_gauge!(BREAKER, "0 closed, 1 probing, 2 open");
         Exporter(handle)
     }
 
@@ -76,6 +92,47 @@ fn record_gauges(status: &Status) {
     );
     set("hbase_sink_buffer_limit_bytes", "The share of max_memory for them", &[], status.buffer_limit_bytes as f64);
 
+    set(
+        "hbase_sink_config_outdated",
+        "1 if the last reload failed, or needs a restart",
+        &[],
+        status.reload_problem.is_some().into(),
+    );
+    for window in &status.windows {
+        let labels = [("topic", window.topic.clone()), ("table", window.table.clone())];
+        for state in State::ALL {
+            let labels = [&labels[..], &[("state", state.label().into())]].concat();
+            set(
+                "hbase_sink_window_state",
+                "1 for the state that a windowed entry is in",
+                &labels,
+                (window.state == state).into(),
+            );
+        }
+        if let Some(millis) = window.watermark {
+            set(
+                "hbase_sink_watermark_seconds",
+                "Windows that end by this event time close",
+                &labels,
+                millis as f64 / 1000.0,
+            );
+        }
+        if window.leads {
+            set(
+                "hbase_sink_open_windows",
+                "Windows that have a record and are not closed",
+                &labels,
+                window.open_windows as f64,
+            );
+            set("hbase_sink_window_bytes", "Memory of a windowed entry's state", &labels, window.bytes as f64);
+            set(
+                "hbase_sink_window_lag_records",
+                "Offsets that a windowed entry has yet to read",
+                &labels,
+                window.lag_records as f64,
+            );
+        }
+    }
     for (table, regions, share) in super::heat::shares() {
         let labels = [("table", table.to_string())];
         set("hbase_sink_regions", "Regions of a table that was written lately", &labels, regions as f64);
@@ -140,6 +197,7 @@ pub struct RecordCounters {
     deleted: Counter,
     dead_lettered: Counter,
     skipped: BTreeMap<Skip, Counter>,
+    late: Counter,
 }
 
 fn records(topic: &str, outcome: &'static str, reason: &'static str) -> Counter {
@@ -151,11 +209,28 @@ impl RecordCounters {
         let [upserted, deleted, dead_lettered] =
             ["upserted", "deleted", "dead_lettered"].map(|outcome| records(topic, outcome, ""));
         counter!(HALTS, "topic" => topic.to_owned()).increment(0);
-        RecordCounters { topic: topic.to_owned(), upserted, deleted, dead_lettered, skipped: BTreeMap::new() }
+        RecordCounters {
+            topic: topic.to_owned(),
+            upserted,
+            deleted,
+            dead_lettered,
+            skipped: BTreeMap::new(),
+            late: Counter::noop(),
+        }
+    }
+
+    pub fn of_windows(topic: &str) -> Self {
+        RecordCounters { late: counter!(LATE, "topic" => topic.to_owned()), ..RecordCounters::new(topic) }
+    }
+}
+
+impl Counts for RecordCounters {
+    fn count_late(&mut self) {
+        self.late.increment(1);
     }
 
     #[inline]
-    pub fn count(&mut self, outcome: Outcome) {
+    fn count(&mut self, outcome: Outcome) {
         let counter = match outcome {
             Outcome::Applied(Effect::Upserted) => &self.upserted,
             Outcome::Applied(Effect::Deleted) => &self.deleted,
@@ -165,6 +240,53 @@ impl RecordCounters {
             }
         };
         counter.increment(1);
+    }
+}
+
+#[derive(Clone, Copy)]
+pub enum BreakerState {
+    Closed,
+    Probing,
+    Open,
+}
+
+pub struct LookupMetrics {
+    hits: Counter,
+    misses: Counter,
+    empty: Counter,
+    errors: Counter,
+    time: Histogram,
+    breaker: Gauge,
+}
+
+impl LookupMetrics {
+    pub fn new(table: &TableName) -> Self {
+        let labels = [("table", table.to_string())];
+        let [hits, misses] =
+            ["hit", "miss"].map(|result| counter!(LOOKUPS, "table" => table.to_string(), "result" => result));
+        LookupMetrics {
+            hits,
+            misses,
+            empty: counter!(EMPTY_LOOKUPS, &labels),
+            errors: counter!(LOOKUP_ERRORS, &labels),
+            time: histogram!(LOOKUP_TIME, &labels),
+            breaker: gauge!(BREAKER, &labels),
+        }
+    }
+
+    pub fn answered(&self, hits: usize, misses: usize, empty: usize) {
+        self.hits.increment(hits as u64);
+        self.misses.increment(misses as u64);
+        self.empty.increment(empty as u64);
+    }
+
+    pub fn read(&self, time: Duration, succeeded: bool) {
+        self.time.record(time);
+        self.errors.increment((!succeeded).into());
+    }
+
+    pub fn breaker(&self, state: BreakerState) {
+        self.breaker.set(state as u8);
     }
 }
 

@@ -4,5 +4,6 @@ pub mod heat;
 pub mod http;
 pub mod logs;
 pub mod metrics;
+pub mod progress;
 pub mod status;
 pub mod systemd;

@@ -5,11 +5,18 @@ use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
+use crate::mapping::Route;
+use crate::trouble::Trouble;
+
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Status {
     /// What keeps the daemon as a whole from its job.
     pub problems: Vec<String>,
     pub partitions: Vec<PartitionStatus>,
+    #[serde(default)]
+    pub windows: Vec<WindowStatus>,
+    /// Why the running configuration is not the one on disk.
+    pub reload_problem: Option<String>,
     /// Topics whose offsets were committed under another mapping.
     pub changed_mappings: Vec<String>,
     pub buffer_bytes: usize,
@@ -33,6 +40,39 @@ pub struct PartitionStatus {
     pub remedy: Option<String>,
 }
 
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct WindowStatus {
+    pub topic: String,
+    pub table: String,
+    pub state: State,
+    /// Otherwise it stands by, and has no figures.
+    pub leads: bool,
+    /// In milliseconds on the wall clock of the entry's zone.
+    pub watermark: Option<i64>,
+    pub open_windows: i64,
+    pub bytes: usize,
+    pub lag_records: i64,
+    /// With its remedy.
+    pub reason: Option<String>,
+}
+
+impl WindowStatus {
+    pub fn of(route: &Route) -> WindowStatus {
+        let (topic, table) = (route.topic.clone(), route.targets[0].table.to_string());
+        WindowStatus {
+            topic,
+            table,
+            state: State::Running,
+            leads: false,
+            watermark: None,
+            open_windows: 0,
+            bytes: 0,
+            lag_records: 0,
+            reason: None,
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum State {
@@ -48,6 +88,10 @@ pub enum State {
 impl State {
     pub const ALL: [State; 4] = [State::Running, State::Retrying, State::Held, State::Halted];
 
+    pub fn of(trouble: &Trouble) -> State {
+        if trouble.cause.needs_operator() { State::Held } else { State::Retrying }
+    }
+
     pub fn label(self) -> &'static str {
         match self {
             State::Running => "running",
@@ -62,7 +106,10 @@ impl Status {
     /// A line for each thing that is wrong.
     pub fn complaints(&self) -> impl Iterator<Item = String> {
         let stuck = self.partitions.iter().filter(|partition| partition.state != State::Running);
-        self.problems.iter().cloned().chain(stuck.map(|stuck| {
+        let windows = self.windows.iter().filter_map(|WindowStatus { topic, table, state, reason, .. }| {
+            Some(format!("the windows of topic {topic} for table {table} are {}: {}", state.label(), reason.as_ref()?))
+        });
+        self.problems.iter().cloned().chain(windows).chain(stuck.map(|stuck| {
             let reason =
                 stuck.reason.iter().chain(&stuck.remedy).map(String::as_str).collect::<Vec<_>>().join(". Remedy: ");
             format!(
@@ -80,8 +127,19 @@ impl Status {
         let states = State::ALL.into_iter().filter(|&state| state == State::Running || count(state) > 0);
         let states: Vec<_> = states.map(|state| format!("{} {}", count(state), state.label())).collect();
         let lag: i64 = self.partitions.iter().filter_map(|partition| partition.lag_records).sum();
-        let problem = self.problems.first().map(|problem| format!("; {problem}")).unwrap_or_default();
-        format!("Partitions: {}; lag {lag} records{problem}", states.join(", "))
+        let windows = self.windows.iter().map(|window| {
+            format!(
+                "; windows of {}: {}",
+                window.topic,
+                if window.leads || window.reason.is_some() { window.state.label() } else { "standing by" }
+            )
+        });
+        let problem = self
+            .problems
+            .first()
+            .or(self.reload_problem.as_ref())
+            .map(|problem| format!("; {}", problem.lines().next().unwrap_or_default()));
+        format!("Partitions: {}; lag {lag} records{}", states.join(", "), windows.chain(problem).collect::<String>())
     }
 }
 

@@ -6,6 +6,7 @@ mod cast;
 mod compare;
 mod decimal;
 mod declaration;
+mod decoding;
 mod encoding;
 mod nested;
 mod precision;
