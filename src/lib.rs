@@ -22,4 +22,5 @@ mod spill;
 pub mod telemetry;
 pub mod trouble;
 pub mod value;
+pub mod verify;
 pub mod window;

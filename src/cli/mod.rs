@@ -2,12 +2,14 @@
 
 mod backfill;
 mod check;
+mod dead_letters;
 mod generate;
 mod output;
 mod preview;
 mod rewind;
 mod run;
 mod status;
+mod verify;
 
 use std::path::PathBuf;
 
@@ -40,6 +42,8 @@ enum Command {
     Status(status::Status),
     Backfill(backfill::Backfill),
     Rewind(rewind::Rewind),
+    Verify(verify::Verify),
+    DeadLetters(dead_letters::DeadLetters),
     #[command(hide = true)]
     Generate(generate::Generate),
 }
@@ -83,6 +87,8 @@ pub fn main() -> i32 {
         Command::Status(command) => command.execute(),
         Command::Backfill(command) => command.execute(),
         Command::Rewind(command) => command.execute(),
+        Command::Verify(command) => command.execute(),
+        Command::DeadLetters(command) => command.execute(),
         Command::Generate(command) => command.execute(),
     };
     match outcome {

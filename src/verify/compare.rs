@@ -1,0 +1,131 @@
+//! Walks a unit's folded rows and its stored rows together.
+
+use std::sync::Arc;
+
+use anyhow::Context;
+use itertools::Itertools;
+use tokio::sync::mpsc;
+
+use super::fold::Folded;
+use super::sorter::Sorter;
+use super::{Judge, Unit, Verdict, Verification};
+use crate::clients::patiently;
+use crate::edit::{RowEdit, Target};
+use crate::hbase::{self, Store};
+use crate::mapping::OnDelete;
+use crate::spill::{Merge, Spilled};
+use crate::trouble;
+
+const PAGE_ROWS: usize = 5000;
+const ROWS_PER_GET: usize = 500;
+
+type Pages = mpsc::Sender<trouble::Result<Vec<RowEdit>>>;
+
+/// Sends the rows with these keys, or else all, in order.
+async fn read_table(store: Arc<dyn Store>, target: Arc<Target>, keys: Option<Vec<Vec<u8>>>, pages: Pages) {
+    let (table, layout, reader) = (&target.table, &target.layout, store.reader());
+    let pack = |rows: Vec<Vec<_>>| rows.iter().filter_map(|cells| hbase::stored_row(layout, cells)).collect();
+    if let Some(keys) = keys {
+        for batch in keys.iter().map(Vec::as_slice).collect_vec().chunks(ROWS_PER_GET) {
+            let _ = pages.send(patiently(|| reader.get(table, layout, batch)).await.map(pack)).await;
+        }
+        return;
+    }
+    let mut next = Some(Vec::new());
+    while let Some(from) = next.take().filter(|_| !pages.is_closed()) {
+        let page = patiently(|| reader.scan(table, layout, &from, PAGE_ROWS)).await;
+        let _ = pages.send(page.map(|page| (next = page.next, pack(page.rows)).1)).await;
+    }
+}
+
+/// Each partition's net edit of the row.
+fn take_row(rows: &mut Merge, key: &[u8]) -> std::io::Result<Vec<RowEdit>> {
+    let mut net: Vec<Spilled> = Vec::new();
+    while let Some(row) = rows.take_if(|next| next == key)? {
+        match net.iter_mut().find(|earlier| earlier.label == row.label) {
+            Some(earlier) => earlier.edit = earlier.edit.then(row.edit),
+            None => net.push(row),
+        }
+    }
+    Ok(net.into_iter().map(|row| row.edit).collect())
+}
+
+impl Verification<'_> {
+    /// Returns the rows that seem wrong, as patches labelled by their fault.
+    pub(super) fn compare(&mut self, folded: &mut Folded) -> anyhow::Result<Sorter> {
+        let mut suspects = self.sorter();
+        for unit in self.units_in_use() {
+            let table = self.units[unit].target.table.clone();
+            self.compare_unit(unit, folded, &mut suspects).with_context(|| format!("table {table}"))?;
+        }
+        Ok(suspects)
+    }
+
+    fn compare_unit(&mut self, index: usize, folded: &mut Folded, suspects: &mut Sorter) -> anyhow::Result<()> {
+        let (unit, clients, progress) = (&self.units[index], self.clients, &self.options.progress);
+        let judge = judge_of(unit, &clients.runtime.block_on(super::repair::describe(clients, &unit.target))?);
+        if !judge.looked_up.is_empty() {
+            let columns = judge.looked_up.iter().map(|&column| &unit.target.layout.listed[column]).join(", ");
+            self.summary
+                .notes
+                .push(format!("table {}: the looked-up columns {columns} are not judged", unit.target.table));
+        }
+        progress.reset();
+        progress.unset_length();
+        progress.set_message(format!("table {}", unit.target.table));
+        let is_wanted = |key: &[u8]| !self.options.letters_only || folded.lettered.contains(&(index, key.to_vec()));
+        let keys = self
+            .options
+            .letters_only
+            .then(|| folded.lettered.iter().filter(|(of, _)| *of == index).map(|(_, key)| key.clone()).collect());
+        let (sender, mut pages) = mpsc::channel(4);
+        clients.runtime.spawn(read_table(Arc::clone(&clients.store), Arc::clone(&unit.target), keys, sender));
+        let mut judge_row = |edits: Vec<RowEdit>, stored: Option<&RowEdit>| {
+            self.summary.rows += u64::from(stored.is_some() || edits.iter().any(RowEdit::has_cells));
+            match judge.judge(&edits, stored) {
+                Verdict::Right => {}
+                Verdict::Wrong(fault, edit) => suspects.push(index, Spilled { edit, order: 0, label: fault as u32 })?,
+                Verdict::Unsure(doubt) => *self.summary.not_judged.entry(doubt).or_default() += 1,
+            }
+            anyhow::Ok(())
+        };
+        let mut rows = folded.rows.merge(index)?;
+        // `None` comes last, for the rows after the table's last one.
+        let stored_rows = std::iter::from_fn(|| pages.blocking_recv()).flatten_ok().map_ok(Some).chain([Ok(None)]);
+        for stored in stored_rows {
+            let stored = stored?;
+            while let Some(key) = rows
+                .next_key()
+                .filter(|&key| stored.as_ref().is_none_or(|stored| key < stored.key()))
+                .map(<[u8]>::to_vec)
+            {
+                let edits = take_row(&mut rows, &key)?;
+                if is_wanted(&key) {
+                    judge_row(edits, None)?;
+                }
+            }
+            stored.iter().try_for_each(|stored| judge_row(take_row(&mut rows, stored.key())?, Some(stored)))?;
+            progress.inc(1);
+        }
+        Ok(())
+    }
+}
+
+fn judge_of<'a>(unit: &'a Unit, table: &hbase::TableInfo) -> Judge<'a> {
+    let mapping = &unit.mapping;
+    // Compaction leaves nothing of a deleted key, whose row stays under the other settings.
+    let deletes_rows = mapping.on_delete == OnDelete::Delete;
+    Judge {
+        layout: &unit.target.layout,
+        knows_all_rows: unit.has_whole_history && (deletes_rows || !unit.has_gaps),
+        knows_all_cells: unit.has_whole_history && !unit.has_gaps,
+        rows_depend_on_lookups: mapping.rows_depend_on_lookups(),
+        looked_up: mapping.columns.iter().positions(|column| !unit.is_index && mapping.uses_lookups(column)).collect(),
+        families_with_ttl: table
+            .families
+            .iter()
+            .filter(|(_, family)| family.has_ttl)
+            .map(|(name, _)| name.clone())
+            .collect(),
+    }
+}

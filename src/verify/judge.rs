@@ -1,0 +1,142 @@
+//! What it means that a stored row differs from the folded one. It does no I/O.
+
+use itertools::EitherOrBoth::{Both, Left, Right};
+use serde::Serialize;
+
+use crate::edit::{Cell, Column, Kind, Layout, RowEdit};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Fault {
+    Missing,
+    Extra,
+    Different,
+}
+
+impl Fault {
+    pub const ALL: [Fault; 3] = [Fault::Missing, Fault::Extra, Fault::Different];
+
+    pub fn label(self) -> &'static str {
+        ["missing", "extra", "different"][self as usize]
+    }
+}
+
+/// Why a row that differs need not be wrong.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Doubt {
+    Changing,
+    OlderThanTopic,
+    SeveralPartitions,
+    Expired,
+    Lookup,
+    LateRecords,
+}
+
+impl Doubt {
+    pub const ALL: [Doubt; 6] = [
+        Doubt::Changing,
+        Doubt::OlderThanTopic,
+        Doubt::SeveralPartitions,
+        Doubt::Expired,
+        Doubt::Lookup,
+        Doubt::LateRecords,
+    ];
+
+    pub fn explanation(self) -> &'static str {
+        match self {
+            Doubt::Changing => "have records that were not committed when the check began",
+            Doubt::OlderThanTopic => "may come from records that were not read: older ones, or another topic's",
+            Doubt::SeveralPartitions => "are fed by several partitions, which have no order",
+            Doubt::Expired => "lack cells that may have reached their family's TTL",
+            Doubt::Lookup => "are kept or left out by a lookup, whose table may have changed",
+            Doubt::LateRecords => {
+                "belong to windows that may have lost late records. With `late_topic`, those are known"
+            }
+        }
+    }
+}
+
+pub enum Verdict {
+    Right,
+    /// With the patch that puts it right.
+    Wrong(Fault, RowEdit),
+    Unsure(Doubt),
+}
+
+pub struct Judge<'a> {
+    pub layout: &'a Layout,
+    /// A row that no record names should not exist.
+    pub knows_all_rows: bool,
+    /// Nor should a cell that no record names.
+    pub knows_all_cells: bool,
+    pub rows_depend_on_lookups: bool,
+    /// Listed columns whose values come from a lookup.
+    pub looked_up: Vec<usize>,
+    pub families_with_ttl: Vec<String>,
+}
+
+impl Judge<'_> {
+    /// `folded` has each partition's net edit of the row. `stored` is what the table has, as a replacement.
+    pub fn judge(&self, folded: &[RowEdit], stored: Option<&RowEdit>) -> Verdict {
+        match (folded, stored) {
+            ([], None) => Verdict::Right,
+            ([], Some(_)) if !self.knows_all_rows => Verdict::Unsure(Doubt::OlderThanTopic),
+            ([], Some(stored)) => self.compare(&stored.with_cells(Kind::Replace, std::iter::empty()), Some(stored)),
+            ([only], _) => self.compare(only, stored),
+            (several, _) if several.iter().any(|edit| matches!(self.compare(edit, stored), Verdict::Right)) => {
+                Verdict::Right
+            }
+            _ => Verdict::Unsure(Doubt::SeveralPartitions),
+        }
+    }
+
+    fn compare(&self, folded: &RowEdit, stored: Option<&RowEdit>) -> Verdict {
+        if stored.is_some_and(|stored| stored.cells().eq(folded.cells())) {
+            return Verdict::Right;
+        }
+        let (nothing, is_whole) = (
+            folded.with_cells(Kind::Replace, std::iter::empty()),
+            folded.kind() == Kind::Replace || self.knows_all_cells,
+        );
+        let should_exist = !is_whole || folded.cells().any(|cell| cell.value.is_some());
+        let is_judged =
+            |column| !should_exist || !matches!(column, Column::Listed(index) if self.looked_up.contains(&index));
+        let (mut wrong, mut may_have_expired) = (Vec::new(), false);
+        for pair in stored.unwrap_or(&nothing).beside(folded) {
+            match pair {
+                Left(Cell { column, .. }) | Right(Cell { column, .. }) | Both(Cell { column, .. }, _)
+                    if !is_judged(column) => {}
+                Left(old) => wrong.extend(is_whole.then_some(Cell { value: None, ..old })),
+                Right(Cell { value: None, .. }) => {}
+                Right(new) if self.expires(new.column) => may_have_expired = true,
+                Right(new) => wrong.push(new),
+                Both(old, new) => wrong.extend((old.value != new.value).then_some(new)),
+            }
+        }
+        let fault = if stored.is_none() {
+            Fault::Missing
+        } else if should_exist {
+            Fault::Different
+        } else {
+            Fault::Extra
+        };
+        match fault {
+            _ if wrong.is_empty() && may_have_expired => Verdict::Unsure(Doubt::Expired),
+            _ if wrong.is_empty() => Verdict::Right,
+            _ if self.rows_depend_on_lookups && fault != Fault::Different => Verdict::Unsure(Doubt::Lookup),
+            Fault::Missing => Verdict::Wrong(
+                fault,
+                folded.with_cells(
+                    Kind::Patch,
+                    folded.cells().filter(|cell| cell.value.is_some() && !self.expires(cell.column)),
+                ),
+            ),
+            _ => Verdict::Wrong(fault, folded.with_cells(Kind::Patch, wrong.into_iter())),
+        }
+    }
+
+    fn expires(&self, column: Column<'_>) -> bool {
+        self.families_with_ttl.iter().any(|family| family.as_bytes() == self.layout.name(column).0)
+    }
+}
