@@ -4,6 +4,7 @@ mod backfill;
 mod check;
 mod dead_letters;
 mod generate;
+mod get;
 mod output;
 mod preview;
 mod rewind;
@@ -39,6 +40,7 @@ enum Command {
     Run(run::Run),
     Check(check::Check),
     Preview(preview::Preview),
+    Get(get::Get),
     Status(status::Status),
     Backfill(backfill::Backfill),
     Rewind(rewind::Rewind),
@@ -87,6 +89,7 @@ pub fn main() -> i32 {
         Command::Status(command) => command.execute(),
         Command::Backfill(command) => command.execute(),
         Command::Rewind(command) => command.execute(),
+        Command::Get(command) => command.execute(),
         Command::Verify(command) => command.execute(),
         Command::DeadLetters(command) => command.execute(),
         Command::Generate(command) => command.execute(),
