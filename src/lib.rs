@@ -20,6 +20,7 @@ pub mod reader;
 mod registry;
 mod spill;
 pub mod telemetry;
+mod toml_text;
 pub mod trouble;
 pub mod value;
 pub mod verify;

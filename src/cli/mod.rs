@@ -5,6 +5,7 @@ mod check;
 mod dead_letters;
 mod generate;
 mod get;
+mod init;
 mod output;
 mod preview;
 mod rewind;
@@ -38,6 +39,7 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Run(run::Run),
+    Init(init::Init),
     Check(check::Check),
     Preview(preview::Preview),
     Get(get::Get),
@@ -89,6 +91,7 @@ pub fn main() -> i32 {
         Command::Status(command) => command.execute(),
         Command::Backfill(command) => command.execute(),
         Command::Rewind(command) => command.execute(),
+        Command::Init(command) => command.execute(),
         Command::Get(command) => command.execute(),
         Command::Verify(command) => command.execute(),
         Command::DeadLetters(command) => command.execute(),
