@@ -8,6 +8,7 @@ pub mod config;
 pub mod daemon;
 pub mod edit;
 pub mod expr;
+pub mod flink;
 pub mod hbase;
 mod json;
 pub mod kafka;

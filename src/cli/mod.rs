@@ -5,6 +5,7 @@ mod check;
 mod dead_letters;
 mod generate;
 mod get;
+mod import_flink;
 mod init;
 mod output;
 mod preview;
@@ -48,6 +49,7 @@ enum Command {
     Rewind(rewind::Rewind),
     Verify(verify::Verify),
     DeadLetters(dead_letters::DeadLetters),
+    ImportFlink(import_flink::ImportFlink),
     #[command(hide = true)]
     Generate(generate::Generate),
 }
@@ -95,6 +97,7 @@ pub fn main() -> i32 {
         Command::Get(command) => command.execute(),
         Command::Verify(command) => command.execute(),
         Command::DeadLetters(command) => command.execute(),
+        Command::ImportFlink(command) => command.execute(),
         Command::Generate(command) => command.execute(),
     };
     match outcome {

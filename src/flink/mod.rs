@@ -1,0 +1,151 @@
+//! Translates a Flink SQL job into the configuration that does the same.
+
+mod connections;
+mod entry;
+mod options;
+mod query;
+mod scope;
+mod source;
+mod table;
+
+use std::collections::{BTreeMap, HashMap};
+use std::fmt::Display;
+use std::rc::Rc;
+use std::sync::LazyLock;
+
+use itertools::Itertools;
+use regex::Regex;
+
+use crate::config::Config;
+use crate::expr::tokens::{Sql, tokenize};
+use crate::toml_text::Document;
+use options::Options;
+use query::Relation;
+use table::Table;
+
+type Result<T> = std::result::Result<T, String>;
+
+/// Settings that change what a job writes, with the one value that the sink has.
+const FIXED_SETTINGS: [(&str, &str); 3] = [
+    ("table.exec.legacy-cast-behaviour", "disabled"),
+    ("table.exec.sink.type-length-enforcer", "ignore"),
+    ("table.exec.sink.not-null-enforcer", "error"),
+];
+
+/// Quotes the clause. Options are quoted by their name alone, since values can be passwords.
+fn refuse<T>(clause: impl Display, why: impl Display) -> Result<T> {
+    let clause = clause.to_string();
+    let shown = clause.chars().take(300).map(|c| if c.is_control() { ' ' } else { c }).collect::<String>();
+    Err(format!("cannot translate {shown}{}\n  {why}", if shown.len() < clause.len() { " …" } else { "" }))
+}
+
+#[derive(Default)]
+struct Job {
+    settings: Options,
+    tables: HashMap<String, Rc<Table>>,
+    views: HashMap<String, Relation>,
+    inserts: Vec<entry::Insert>,
+}
+
+/// `script` is the job's statements.
+pub fn translate(script: &str) -> Result<String> {
+    // The tokenizer takes a hint for a comment.
+    static HINT: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"(?i)/\*\+[^*]*\bOPTIONS\s*\(").expect("a valid regex"));
+    if HINT.is_match(script) {
+        return refuse("/*+ OPTIONS(…) */", "Move these options into the table's WITH clause.");
+    }
+    let (tokens, mut job) = (tokenize(script.trim_start_matches('\u{feff}'))?, Job::default());
+    Sql::new(&tokens).split(";").into_iter().try_for_each(|statement| job.read(statement))?;
+    if job.inserts.is_empty() {
+        return Err("the job has no INSERT statement. Give the file with its CREATE TABLE and INSERT statements".into());
+    }
+    job.write()
+}
+
+impl Job {
+    fn read(&mut self, whole: Sql<'_>) -> Result<()> {
+        let mut sql = whole;
+        let _ = sql.eat("EXECUTE") | sql.eat("STATEMENT SET BEGIN") | sql.eat("BEGIN STATEMENT SET");
+        if sql.eat("CREATE TABLE") || sql.eat("CREATE TEMPORARY TABLE") {
+            sql.eat("IF NOT EXISTS");
+            let table = Table::read(sql)?;
+            self.tables.insert(table.name.clone(), Rc::new(table));
+        } else if sql.eat("CREATE VIEW") || sql.eat("CREATE TEMPORARY VIEW") {
+            sql.eat("IF NOT EXISTS");
+            let Some(name) = table::last_name(&mut sql).filter(|_| sql.eat("AS")) else {
+                return refuse(whole, "Write CREATE VIEW name AS SELECT.");
+            };
+            self.views.insert(name, Relation::select(sql, self, 0)?);
+        } else if sql.eat("INSERT INTO") {
+            self.inserts.push(entry::Insert::read(sql, self)?);
+        } else if sql.eat("SET") {
+            self.set(sql)?;
+        } else if !(sql.is_empty()
+            || [
+                "END",
+                "USE",
+                "DROP",
+                "ADD JAR",
+                "CREATE DATABASE",
+                "CREATE CATALOG",
+                "CREATE FUNCTION",
+                "CREATE TEMPORARY",
+                "LOAD MODULE",
+            ]
+            .iter()
+            .any(|words| sql.eat(words)))
+        {
+            return refuse(
+                whole.split_once("WITH").map_or(whole, |parts| parts.0),
+                "A job may have SET, CREATE TABLE, CREATE VIEW and INSERT INTO statements.",
+            );
+        }
+        Ok(())
+    }
+
+    fn set(&mut self, sql: Sql<'_>) -> Result<()> {
+        let Some(sides) = sql.split_once("=") else { return refuse("SET", "Write SET 'key' = 'value'.") };
+        let [key, value] = [sides.0, sides.1].map(|mut side| side.string().unwrap_or_else(|| side.to_string()));
+        if FIXED_SETTINGS.iter().any(|(name, only)| *name == key && !value.eq_ignore_ascii_case(only)) {
+            return refuse(format_args!("SET {sql}"), "The sink behaves as Flink does without this setting.");
+        }
+        self.settings.insert(key, value);
+        Ok(())
+    }
+
+    fn write(&self) -> Result<String> {
+        // Entries of one topic share their offsets, so they must agree on where to start.
+        let from_the_beginning =
+            self.inserts.iter().filter(|insert| insert.needs_history()).map(entry::Insert::topic).collect_vec();
+        let mut entries = Document::default();
+        for insert in &self.inserts {
+            insert.write(&mut entries, &self.settings, from_the_beginning.contains(&insert.topic()))?;
+        }
+        let mut document = Document::default();
+        document.comment("Translated from a Flink SQL job. Run `hbase-sink check` on it before the take-over.");
+        connections::write(&mut document, &self.inserts, &self.settings)?;
+        let used = self
+            .inserts
+            .iter()
+            .flat_map(entry::Insert::tables)
+            .map(|table| (format!("of {}", table.name), &table.options));
+        let unused: BTreeMap<_, _> = used
+            .chain([("in SET".to_owned(), &self.settings)])
+            .map(|(place, options)| (place, options.unused()))
+            .collect();
+        for (place, keys) in unused.into_iter().filter(|(_, keys)| !keys.is_empty()) {
+            document.blank_line();
+            document.comment(format_args!("These options {place} no longer matter: {}", keys.join(", ")));
+        }
+        let entries = entries.to_string();
+        let checked = Config::parse(&format!(
+            "kafka.brokers = 'k'\nhbase.servers = 'h'\n{}",
+            connections::without_secrets(&entries)
+        ));
+        checked.map_err(|mistakes| {
+            format!("the job has no equivalent:\n{}", mistakes.0.iter().map(|problem| &problem.message).join("\n"))
+        })?;
+        Ok(format!("{document}\n{entries}"))
+    }
+}
