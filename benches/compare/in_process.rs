@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use hbase_sink::changelog::Record;
 use hbase_sink::config::Config;
-use hbase_sink::mapping::Mapper;
+use hbase_sink::mapping::{Mapper, NoDimensions};
 use hbase_sink::partition::{Chunk, Partition};
 
 use crate::traffic::Traffic;
@@ -25,7 +25,7 @@ pub fn measure(name: &str, traffic: &Traffic, layout: Layout) {
             offset += 1;
         });
         let mut shares: Vec<Vec<_>> = (0..threads).map(|_| Vec::new()).collect();
-        chunks.iter_mut().enumerate().for_each(|(index, chunk)| shares[index % threads].push(chunk));
+        chunks.iter().enumerate().for_each(|(index, chunk)| shares[index % threads].push(chunk));
 
         let started = Instant::now();
         let mut partition = Partition::new(0, None, &route.on_error, 0);
@@ -33,7 +33,7 @@ pub fn measure(name: &str, traffic: &Traffic, layout: Layout) {
             let mut results: Vec<Box<dyn Iterator<Item = _>>> = Vec::new();
             for share in shares {
                 let (route, mut mapper) = (&route, Mapper::default());
-                let mut mapped = share.into_iter().map(move |chunk| chunk.map(route, &mut mapper));
+                let mut mapped = share.into_iter().map(move |chunk| chunk.map(route, &mut mapper, &mut NoDimensions));
                 if threads == 1 {
                     results.push(Box::new(mapped));
                 } else {

@@ -14,7 +14,7 @@ mod run;
 mod status;
 mod verify;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Context;
 use clap::{Args, Parser, Subcommand};
@@ -63,8 +63,12 @@ struct ConfigFile {
 
 impl ConfigFile {
     fn load(&self) -> Result<Config, ConfigError> {
+        self.load_with(Config::load)
+    }
+
+    fn load_with(&self, load: fn(&Path) -> Result<Config, ConfigError>) -> Result<Config, ConfigError> {
         // SAFETY: each command loads its configuration before it starts a thread.
-        Config::load(&self.config).inspect(|config| unsafe { crate::kafka::prepare_process(&config.kafka) })
+        load(&self.config).inspect(|config| unsafe { crate::kafka::prepare_process(&config.kafka) })
     }
 }
 

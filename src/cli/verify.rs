@@ -60,11 +60,12 @@ impl Verify {
 impl Common {
     pub(super) fn run(self, repair: bool, letters_only: bool) -> anyhow::Result<Summary> {
         let Common { file, topic, json, ignore_bad_records, spill_folder } = self;
+        let clients = Clients::new(file.load()?)?;
         let options =
             Options { topic, repair, letters_only, ignore_bad_records, spill_folder, progress: progress::bar() };
         let show =
             |difference: Difference<'_>| Ok(options.progress.suspend(|| WrongRow::of(difference).print(json))?);
-        let outcome = verify::run(&Clients::new(file.load()?)?, &options, show);
+        let outcome = verify::run(&clients, &options, show);
         options.progress.finish_and_clear();
         let summary = outcome?;
         if json { print_json(&serde_json::json!({ "summary": summary })) } else { print_summary(&summary, repair) }?;

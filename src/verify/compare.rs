@@ -121,11 +121,13 @@ fn judge_of<'a>(unit: &'a Unit, table: &hbase::TableInfo) -> Judge<'a> {
         knows_all_cells: unit.has_whole_history && !unit.has_gaps,
         rows_depend_on_lookups: mapping.rows_depend_on_lookups(),
         looked_up: mapping.columns.iter().positions(|column| !unit.is_index && mapping.uses_lookups(column)).collect(),
-        families_with_ttl: table
-            .families
-            .iter()
-            .filter(|(_, family)| family.has_ttl)
-            .map(|(name, _)| name.clone())
+        families_with_ttl: unit
+            .target
+            .layout
+            .families()
+            .into_iter()
+            .filter(|&family| table.families[family].has_ttl)
+            .map(Into::into)
             .collect(),
     }
 }

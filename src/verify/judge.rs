@@ -48,7 +48,9 @@ impl Doubt {
             Doubt::Changing => "have records that were not committed when the check began",
             Doubt::OlderThanTopic => "may come from records that were not read: older ones, or another topic's",
             Doubt::SeveralPartitions => "are fed by several partitions, which have no order",
-            Doubt::Expired => "lack cells that may have reached their family's TTL",
+            Doubt::Expired => {
+                "lack cells that may have reached their family's TTL. Without CREATE on the table, a TTL is assumed"
+            }
             Doubt::Lookup => "are kept or left out by a lookup, whose table may have changed",
             Doubt::LateRecords => {
                 "belong to windows that may have lost late records. With `late_topic`, those are known"

@@ -1,10 +1,10 @@
 //! What the fuzzers run. Any input may be refused, but none may panic, hang or take much memory.
 
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
 use hbase_sink::changelog::Record;
 use hbase_sink::config::Config;
-use hbase_sink::mapping::{Mapper, Route};
+use hbase_sink::mapping::{Mapper, NoDimensions, Route};
 
 const TYPED: &str = r#"
 [topic.types]
@@ -33,7 +33,7 @@ salt = 7
 on_delete = "soft"
 "#;
 
-static ROUTES: LazyLock<Vec<Route>> = LazyLock::new(|| {
+static ROUTES: LazyLock<Vec<Arc<Route>>> = LazyLock::new(|| {
     let options = [
         String::new(),
         format!("decimals = 'base64'{TYPED}"),
@@ -41,13 +41,19 @@ static ROUTES: LazyLock<Vec<Route>> = LazyLock::new(|| {
         COMPUTED.into(),
     ];
     let route = |format: &str, options: &String| {
-        let old_key = if format == "debezium" { "old_key = 'before'" } else { "" };
+        let old_key = match format {
+            "debezium" => "old_key = 'before'",
+            "canal" | "maxwell" | "ogg" => "old_key = 'before'\nsource_table = '.*'",
+            "upsert" => "old_key = 'index'",
+            "debezium-flat" => "key_format = 'csv'\nkey_fields = 'id'",
+            _ => "",
+        };
         let text = format!(
             "kafka.brokers = 'k'\nhbase.servers = 'h'\n[[topic]]\nname = 't'\ntable = 't'\nfamily = 'd'\nformat = '{format}'\n{old_key}\n{options}"
         );
         Config::parse(&text).unwrap().plans(["t"]).remove("t").unwrap().unwrap().route
     };
-    ["debezium", "debezium-flat", "upsert", "json"]
+    ["debezium", "debezium-flat", "upsert", "json", "canal", "maxwell", "ogg"]
         .iter()
         .flat_map(|format| options.iter().map(|options| route(format, options)))
         .collect()
@@ -64,7 +70,7 @@ pub fn decoders(input: &[u8]) {
     for route in ROUTES.iter() {
         let [first, second] = [(); 2].map(|()| {
             let mut edits = Vec::new();
-            (mapper.map(route, &record, &mut edits).ok(), edits)
+            (mapper.map(route, &record, &mut NoDimensions, &mut edits).ok(), edits)
         });
         assert_eq!(first, second);
     }

@@ -16,6 +16,7 @@ fn version_1_is_written_and_read() {
         topic_id: Some("abc".into()),
         partitions: 4,
         letters_in_a_row: 2,
+        ..Checkpoint::default()
     };
     assert_eq!(checkpoint.encode(), VERSION_1);
     assert_eq!(Checkpoint::decode(VERSION_1), Ok(Some(checkpoint)));

@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 
 use hbase_sink::edit::{Batch, MutationKind, RowEdit};
 
+use hbase_sink::hbase::StoredCell;
+
 use super::hbase::{Table, show};
 
 #[derive(Clone, Debug)]
@@ -66,6 +68,20 @@ impl ModelHBase {
             let markers = cells.iter().filter(|cell| cell.kind != MutationKind::Put && cell.timestamp >= purge_before);
             *cells = markers.chain(Self::visible(cells)).cloned().collect();
         }
+    }
+
+    pub fn get(&self, table: &str, key: &[u8]) -> Vec<StoredCell> {
+        let cells = self.0.get(&(table.to_owned(), key.to_vec())).map(|cells| Self::visible(cells)).unwrap_or_default();
+        let read = |put: &Stored| {
+            let [row, family, qualifier, value] =
+                [key, &put.family, &put.qualifier, &put.value].map(|bytes| bytes.to_vec().into());
+            StoredCell { row, family, qualifier, timestamp: put.timestamp, value }
+        };
+        cells.into_iter().map(read).collect()
+    }
+
+    pub fn keys(&self, table: &str) -> Vec<Vec<u8>> {
+        self.0.keys().filter(|(name, _)| name == table).map(|(_, key)| key.clone()).collect()
     }
 
     pub fn scan(&self, table: &str) -> Table {

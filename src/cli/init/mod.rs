@@ -37,7 +37,7 @@ pub(super) struct Init {
 
 impl Init {
     pub(super) fn execute(self) -> anyhow::Result<()> {
-        let clients = Clients::new(Config::load_without_entries(&self.file.config)?)?;
+        let clients = Clients::new(self.file.load_with(Config::load_without_entries)?)?;
         let sample = clients.sample(&self.topic, &clients.topic(&self.topic)?, SAMPLE_RECORDS)?;
         let values = || sample.iter().flat_map(Chunk::records).filter_map(|record| record.value);
         ensure!(

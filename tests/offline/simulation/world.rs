@@ -1,9 +1,10 @@
 //! Real partitions between a model of Kafka's group and a model of HBase, over a network that keeps no promise.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use fastrand::Rng;
-use hbase_sink::mapping::{Mapper, Route};
+use hbase_sink::mapping::{Mapper, NoDimensions, Route};
 use hbase_sink::partition::{Checkpoint, Commit, Flush, Partition, Urgency};
 
 use super::history::History;
@@ -52,7 +53,7 @@ pub struct World {
     random: Rng,
     without: Without,
     history: History,
-    route: Route,
+    route: Arc<Route>,
     mapper: Mapper,
     time: i64,
     clocks_go_wrong: bool,
@@ -192,8 +193,8 @@ impl World {
         let now = self.now(who);
         let Some(partition) = &mut self.members[who].partition else { return };
         let offsets = partition.read_offset()..self.produced.min(partition.read_offset() + self.random.i64(1..8));
-        let mut records = chunk(offsets.map(|offset| (offset, &self.history.log[offset as usize])));
-        partition.accept(records.map(&self.route, &mut self.mapper), now, |_| {});
+        let records = chunk(offsets.map(|offset| (offset, &self.history.log[offset as usize])));
+        partition.accept(records.map(&self.route, &mut self.mapper, &mut NoDimensions), now, |_| {});
     }
 
     fn start_flush(&mut self, who: usize) {
@@ -206,7 +207,7 @@ impl World {
             partition.finish_flush(flush.into_receipt());
         }
         if let Some(mut flush) = partition.start_flush(now) {
-            let mut rows = row_writes(&mut flush, &self.route, self.cache_capacity);
+            let mut rows = row_writes(&mut flush, &self.route, &self.hbase, self.cache_capacity);
             if self.thrift {
                 let split = |row: RowWrite| {
                     let (values, clears): (Vec<_>, Vec<_>) =
