@@ -5,6 +5,7 @@ mod cases;
 mod commands;
 mod commits;
 mod dead_letters;
+mod debezium;
 mod expressions;
 mod group;
 mod offsets;
