@@ -63,3 +63,4 @@ services:
     ports: ["127.0.0.1:9090:9090"]
     volumes:
       - ./conf/compose/prometheus.yml:/etc/prometheus/prometheus.yml:ro
+      - ./conf/prometheus-alerts.yml:/etc/prometheus/prometheus-alerts.yml:ro

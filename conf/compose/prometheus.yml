@@ -1,3 +1,5 @@
+rule_files: [prometheus-alerts.yml]
+
 scrape_configs:
   - job_name: hbase-sink
     scrape_interval: 5s

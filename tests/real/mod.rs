@@ -8,6 +8,7 @@ mod dead_letters;
 mod debezium;
 mod expressions;
 mod group;
+mod monitoring;
 mod offsets;
 mod service;
 mod tables;
