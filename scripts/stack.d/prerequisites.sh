@@ -4,18 +4,38 @@
 say() { printf '==> %s\n' "$*" >&2; }
 die() { printf 'error: %s\n' "$*" >&2; exit 1; }
 
+as_root() { if ((EUID == 0)); then "$@"; else sudo "$@"; fi; }
+
 # need PACKAGE:PROBE... installs each Debian package whose probe, a command or a file, is absent.
 need() {
-  local pair missing=() root=()
+  local pair missing=()
   for pair in "$@"; do
     command -v "${pair#*:}" >/dev/null || compgen -G "${pair#*:}" >/dev/null || missing+=("${pair%%:*}")
   done
   ((${#missing[@]})) || return 0
   say "Installing Debian packages: ${missing[*]}"
-  ((EUID == 0)) || root=(sudo)
-  { "${root[@]}" apt-get update -qq &&
-    "${root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends "${missing[@]}"; } >&2 ||
+  { as_root apt-get update -qq &&
+    as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends "${missing[@]}"; } >&2 ||
     die "could not install ${missing[*]}. Install them, then run this again."
+}
+
+# Installing Debian's package would start a server on every address, so it is only unpacked.
+need_prometheus() {
+  local folder=$PWD/.stack/lib/prometheus
+  PATH=$PATH:$folder/usr/bin
+  command -v prometheus >/dev/null && command -v promtool >/dev/null && return 0
+  say "Unpacking Debian's prometheus package, into .stack/lib"
+  local packages=(prometheus) package
+  mkdir -p "$folder"
+  as_root apt-get update -qq >&2
+  # From Debian 13, promtool is a package of its own.
+  [[ -z $(apt-cache search --names-only '^promtool$') ]] || packages+=(promtool)
+  (cd "$folder" && apt-get download -qq "${packages[@]}") >&2 ||
+    die "could not download ${packages[*]}. Put prometheus and promtool on the PATH, then run this again."
+  for package in "$folder"/*.deb; do
+    dpkg-deb --extract "$package" "$folder"
+    rm "$package"
+  done
 }
 
 # Debian's own rustc is too old, so a missing or old toolchain comes from rustup.
