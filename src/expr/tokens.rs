@@ -21,6 +21,16 @@ pub fn tokenize(text: &str) -> Result<Vec<Token>, String> {
     Ok(tokens)
 }
 
+/// The comments that Flink reads as hints.
+pub fn hints(text: &str) -> impl Iterator<Item = String> {
+    Tokenizer::new(&FlinkSql, text.trim_start_matches('\u{feff}')).tokenize().into_iter().flatten().filter_map(
+        |token| match token {
+            Token::Whitespace(Whitespace::MultiLineComment(comment)) if comment.starts_with('+') => Some(comment),
+            _ => None,
+        },
+    )
+}
+
 fn is_space(token: &Token) -> bool {
     matches!(token, Token::Whitespace(_))
 }
@@ -33,7 +43,11 @@ pub fn quote_name(name: &str) -> String {
         sqlparser::keywords::ALL_KEYWORDS.binary_search(&name.to_uppercase().as_str()).is_ok()
             && !HARMLESS.contains(&name.to_lowercase().as_str())
     };
-    if is_plain && !is_reserved() { name.to_owned() } else { format!("`{}`", name.replace('`', "``")) }
+    if is_plain && !is_reserved() && !name.eq_ignore_ascii_case("meta") {
+        name.to_owned()
+    } else {
+        format!("`{}`", name.replace('`', "``"))
+    }
 }
 
 /// Keywords of some dialect that are common as column names, and that the parser takes as such.
@@ -84,11 +98,15 @@ impl<'a> Sql<'a> {
     /// Takes the same tokens as `other` has, if they come next.
     pub fn eat_tokens(&mut self, other: Sql<'_>) -> bool {
         let mut ahead = *self;
+        let is_alike = |a: &Token, b: &Token| match (a, b) {
+            (Token::Word(a), Token::Word(b)) => a.value.eq_ignore_ascii_case(&b.value),
+            _ => a == b,
+        };
         let found = other
             .0
             .iter()
             .filter(|token| !is_space(token))
-            .all(|token| ahead.take_if(|next| (next == token).then_some(())).is_some());
+            .all(|token| ahead.take_if(|next| is_alike(next, token).then_some(())).is_some());
         if found {
             *self = ahead;
         }
@@ -173,6 +191,24 @@ impl<'a> Sql<'a> {
                 return Some((Sql(&self.0[..self.len() - rest.len() + before.len()]), after));
             }
             rest = after;
+        }
+    }
+
+    pub fn calls(self, function: &str) -> bool {
+        (0..self.len()).any(|at| {
+            let mut rest = Sql(&self.0[at..]);
+            rest.name().is_some_and(|name| name.eq_ignore_ascii_case(function)) && rest.eat("(")
+        })
+    }
+
+    /// Without the parentheses around all of it.
+    pub fn unwrapped(mut self) -> Sql<'a> {
+        loop {
+            let mut rest = self;
+            match rest.group().filter(|_| rest.is_empty()) {
+                Some(inside) => self = inside,
+                None => return self,
+            }
         }
     }
 

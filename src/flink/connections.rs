@@ -130,6 +130,12 @@ fn hbase(table: &Table, settings: &Options) -> Result<Document> {
     if options.is("properties.hbase.security.authentication", "kerberos") {
         let [principal, keytab] =
             ["principal", "keytab"].map(|name| (name, settings.get(&format!("security.kerberos.login.{name}"))));
+        if principal.1.is_none() {
+            return refuse(
+                "'properties.hbase.security.authentication'",
+                "Copy security.kerberos.login.principal and .keytab from flink-conf.yaml into SET statements.",
+            );
+        }
         let given = [principal, keytab, ("service", property("hbase.regionserver.kerberos.principal"))];
         out.set("kerberos", inline(given.into_iter().filter_map(|(name, value)| Some((name, value?.into())))));
     }

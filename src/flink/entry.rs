@@ -10,7 +10,7 @@ use super::options::Options;
 use super::query::{Join, Relation, Window, lateness};
 use super::scope::Item;
 use super::source::Source;
-use super::table::{Declared, Table, last_name};
+use super::table::{Declared, Table};
 use super::{Job, Result, refuse};
 use crate::bad_record;
 use crate::changelog::Format;
@@ -122,7 +122,7 @@ fn row_key_type(table: &Table) -> Result<&Declared> {
 impl Insert {
     /// From after INSERT INTO.
     pub(super) fn read(mut sql: Sql<'_>, job: &Job) -> Result<Insert> {
-        let name = last_name(&mut sql).unwrap_or_default();
+        let name = job.full_name(&mut sql);
         let statement = format!("INSERT INTO {name}");
         let Some(sink) = job.tables.get(&name).filter(|table| table.is_hbase()).cloned() else {
             return refuse(
@@ -134,6 +134,9 @@ impl Insert {
         let mut ahead = sql;
         if let Some(names) = ahead.group().filter(|_| !ahead.is_empty()) {
             let names = names.split(",").into_iter().filter_map(|mut name| name.name()).collect_vec();
+            if names.len() < stored.len() {
+                return refuse(statement, "Its list of columns leaves some out. Declare a table with just these.");
+            }
             stored.sort_by_key(|(column, _)| names.iter().position(|name| name == column));
             sql = ahead;
         }
@@ -228,7 +231,7 @@ impl Insert {
             .any(|text| ["LTZ", "LOCAL", "UNIX"].iter().any(|sign| text.to_uppercase().contains(sign)));
         match settings.get("table.local-time-zone") {
             Some(zone) => out.set("time_zone", zone),
-            None if depends_on_zone => {
+            None if depends_on_zone || self.query.window.is_some() => {
                 out.comment("The job sets no zone, so Flink used its machine's. Unless that is UTC, set `time_zone`.")
             }
             None => {}

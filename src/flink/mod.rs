@@ -17,7 +17,7 @@ use itertools::Itertools;
 use regex::Regex;
 
 use crate::config::Config;
-use crate::expr::tokens::{Sql, tokenize};
+use crate::expr::tokens::{Sql, hints, tokenize};
 use crate::toml_text::Document;
 use options::Options;
 use query::Relation;
@@ -32,9 +32,13 @@ const FIXED_SETTINGS: [(&str, &str); 3] = [
     ("table.exec.sink.not-null-enforcer", "error"),
 ];
 
-/// Quotes the clause. Options are quoted by their name alone, since values can be passwords.
+/// Quotes the clause, without the values that can be passwords.
 fn refuse<T>(clause: impl Display, why: impl Display) -> Result<T> {
-    let clause = clause.to_string();
+    static SECRET: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(?i)((?:pass|secret|jaas|user-info|token|url)[\w.-]*'?\s*=\s*)(?:'(?:[^']|'')*'|\S+)")
+            .expect("a valid regex")
+    });
+    let clause = SECRET.replace_all(&clause.to_string(), "$1…").into_owned();
     let shown = clause.chars().take(300).map(|c| if c.is_control() { ' ' } else { c }).collect::<String>();
     Err(format!("cannot translate {shown}{}\n  {why}", if shown.len() < clause.len() { " …" } else { "" }))
 }
@@ -45,14 +49,15 @@ struct Job {
     tables: HashMap<String, Rc<Table>>,
     views: HashMap<String, Relation>,
     inserts: Vec<entry::Insert>,
+    /// From USE. Tables and views go by `database.name`.
+    database: String,
+    /// The job's own, which may hide built-in ones.
+    functions: Vec<String>,
 }
 
 /// `script` is the job's statements.
 pub fn translate(script: &str) -> Result<String> {
-    // The tokenizer takes a hint for a comment.
-    static HINT: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"(?i)/\*\+[^*]*\bOPTIONS\s*\(").expect("a valid regex"));
-    if HINT.is_match(script) {
+    if hints(script).any(|hint| hint.to_uppercase().contains("OPTIONS")) {
         return refuse("/*+ OPTIONS(…) */", "Move these options into the table's WITH clause.");
     }
     let (tokens, mut job) = (tokenize(script.trim_start_matches('\u{feff}'))?, Job::default());
@@ -67,34 +72,50 @@ impl Job {
     fn read(&mut self, whole: Sql<'_>) -> Result<()> {
         let mut sql = whole;
         let _ = sql.eat("EXECUTE") | sql.eat("STATEMENT SET BEGIN") | sql.eat("BEGIN STATEMENT SET");
-        if sql.eat("CREATE TABLE") || sql.eat("CREATE TEMPORARY TABLE") {
+        let mut after_first_word = sql;
+        after_first_word.name();
+        if let Some((before, _)) = ["CREATE TABLE", "CREATE VIEW", "CREATE TEMPORARY", "INSERT INTO", "SET"]
+            .iter()
+            .find_map(|words| after_first_word.split_once(words).filter(|_| *words != "SET" || !{ sql }.eat("ALTER")))
+        {
+            return refuse(
+                sql.take(sql.len() - after_first_word.len() + before.len()),
+                "A semicolon is missing after it.",
+            );
+        }
+        if let Some(name) = self.functions.iter().find(|name| sql.calls(name)) {
+            return refuse(
+                format_args!("the call of {name}"),
+                "The job defines this function itself. Write it in SQL.",
+            );
+        }
+        let is_created = sql.eat("CREATE");
+        let _ = is_created && (sql.eat("TEMPORARY") | sql.eat("SYSTEM"));
+        if is_created && sql.eat("TABLE") {
+            let (replaces, mut name) = (!sql.eat("IF NOT EXISTS"), sql);
+            let (name, table) = (self.full_name(&mut name), Table::read(sql)?);
+            if replaces || !self.tables.contains_key(&name) {
+                self.tables.insert(name, Rc::new(table));
+            }
+        } else if is_created && sql.eat("VIEW") {
             sql.eat("IF NOT EXISTS");
-            let table = Table::read(sql)?;
-            self.tables.insert(table.name.clone(), Rc::new(table));
-        } else if sql.eat("CREATE VIEW") || sql.eat("CREATE TEMPORARY VIEW") {
-            sql.eat("IF NOT EXISTS");
-            let Some(name) = table::last_name(&mut sql).filter(|_| sql.eat("AS")) else {
+            let (name, true) = (self.full_name(&mut sql), sql.eat("AS")) else {
                 return refuse(whole, "Write CREATE VIEW name AS SELECT.");
             };
             self.views.insert(name, Relation::select(sql, self, 0)?);
+        } else if is_created && sql.eat("FUNCTION") {
+            sql.eat("IF NOT EXISTS");
+            self.functions.extend(table::last_name(&mut sql));
+        } else if sql.eat("USE") {
+            if !sql.eat("CATALOG") && !sql.eat("MODULES") {
+                self.database = table::last_name(&mut sql).unwrap_or_default();
+            }
         } else if sql.eat("INSERT INTO") {
             self.inserts.push(entry::Insert::read(sql, self)?);
         } else if sql.eat("SET") {
             self.set(sql)?;
         } else if !(sql.is_empty()
-            || [
-                "END",
-                "USE",
-                "DROP",
-                "ADD JAR",
-                "CREATE DATABASE",
-                "CREATE CATALOG",
-                "CREATE FUNCTION",
-                "CREATE TEMPORARY",
-                "LOAD MODULE",
-            ]
-            .iter()
-            .any(|words| sql.eat(words)))
+            || ["END", "DROP", "ADD JAR", "DATABASE", "CATALOG", "LOAD MODULE"].iter().any(|words| sql.eat(words)))
         {
             return refuse(
                 whole.split_once("WITH").map_or(whole, |parts| parts.0),
@@ -102,6 +123,12 @@ impl Job {
             );
         }
         Ok(())
+    }
+
+    fn full_name(&self, sql: &mut Sql<'_>) -> String {
+        let mut path = sql.path().unwrap_or_default();
+        let (name, database) = (path.pop().unwrap_or_default(), path.pop().unwrap_or_else(|| self.database.clone()));
+        if database.is_empty() || database == "default_database" { name } else { format!("{database}.{name}") }
     }
 
     fn set(&mut self, sql: Sql<'_>) -> Result<()> {
@@ -143,9 +170,17 @@ impl Job {
             "kafka.brokers = 'k'\nhbase.servers = 'h'\n{}",
             connections::without_secrets(&entries)
         ));
-        checked.map_err(|mistakes| {
+        let checked = checked.map_err(|mistakes| {
             format!("the job has no equivalent:\n{}", mistakes.0.iter().map(|problem| &problem.message).join("\n"))
         })?;
+        for mapping in checked.entries.iter().map(|entry| &entry.mapping) {
+            if let Some(name) = mapping
+                .named_fields()
+                .find(|name| mapping.slots.find(name).and_then(|slot| mapping.slots.declared(slot)).is_none())
+            {
+                return refuse(name, "No table of the job has this column.");
+            }
+        }
         Ok(format!("{document}\n{entries}"))
     }
 }

@@ -8,7 +8,7 @@ use sqlparser::tokenizer::Token;
 use super::scope::{Item, Scope, operand};
 use super::table::{Table, last_name};
 use super::{Job, Result, refuse, source};
-use crate::expr::tokens::{Sql, quote_name};
+use crate::expr::tokens::{Sql, quote_name, tokenize};
 
 const MOST_DEPTH: usize = 50;
 
@@ -67,6 +67,7 @@ impl Relation {
             return Relation::select(inside, job, depth + 1);
         }
         for words in [
+            "WITH",
             "UNION",
             "INTERSECT",
             "EXCEPT",
@@ -80,7 +81,7 @@ impl Relation {
             if let Some((_, rest)) = whole.split_once(words) {
                 return refuse(
                     format_args!("{words} {rest}"),
-                    "The sink has projections, WHERE, lookup joins, and aggregates over windows.",
+                    "The sink has projections, WHERE, lookup joins, and aggregates over windows. For WITH, create a view.",
                 );
             }
         }
@@ -159,8 +160,8 @@ impl Relation {
             Some(query) => return Relation::select(query, job, depth + 1),
             None => {}
         }
-        let name = last_name(sql).unwrap_or_default();
-        let mut relation = match (job.views.get(&name), job.tables.get(&name)) {
+        let (name, full_name) = (last_name(&mut { *sql }).unwrap_or_default(), job.full_name(sql));
+        let mut relation = match (job.views.get(&full_name), job.tables.get(&full_name)) {
             (Some(view), _) => view.clone(),
             (_, Some(table)) => Relation {
                 scope: source::columns(table)?,
@@ -212,7 +213,11 @@ impl Relation {
 
     fn group(&mut self, whole: Sql<'_>) -> Result<()> {
         let (mut group_by, mut groups, mut has_bounds) = (Vec::new(), Vec::new(), false);
-        for part in whole.split(",") {
+        for part in whole
+            .split(",")
+            .into_iter()
+            .filter(|part| last_name(&mut { *part }).is_none_or(|name| name != "window_time"))
+        {
             let mut call = part;
             if let Some(kind) = ["TUMBLE", "HOP", "SESSION"].into_iter().find(|kind| call.eat(kind))
                 && let [time, ref lengths @ ..] =
@@ -252,8 +257,9 @@ impl Relation {
         let mut sql = whole;
         let is_inner = sql.eat("JOIN") || sql.eat("INNER JOIN");
         let is_join = is_inner || sql.eat("LEFT JOIN") || sql.eat("LEFT OUTER JOIN");
-        let table = last_name(&mut sql)
-            .and_then(|name| job.tables.get(&name))
+        let table = job
+            .tables
+            .get(&job.full_name(&mut sql))
             .filter(|table| is_join && table.is_hbase() && self.window.is_none());
         let (Some(table), true, Some(_)) = (table, sql.eat("FOR SYSTEM_TIME AS OF"), sql.path()) else {
             return refuse(
@@ -265,7 +271,7 @@ impl Relation {
         let written_alias = alias(&mut sql).unwrap_or_else(|| table.name.clone());
         let stored = table.stored_columns()?;
         let key_name = stored.iter().find(|(_, declared)| declared.members.is_none()).expect("it has a row key").0;
-        let conditions = sql.eat("ON").then(|| sql.split("AND")).unwrap_or_default();
+        let conditions = sql.eat("ON").then(|| sql.unwrapped().split("AND")).unwrap_or_default();
         let is_key = |mut side: Sql<'_>| {
             side.path().is_some_and(|path| {
                 side.is_empty()
@@ -273,7 +279,7 @@ impl Relation {
                         || (path == [key_name] && self.scope.columns.iter().all(|column| column.1 != key_name)))
             })
         };
-        let other_side = |condition: &Sql<'_>| match condition.split_once("=")? {
+        let other_side = |condition: &Sql<'_>| match condition.unwrapped().split_once("=")? {
             (left, right) if is_key(left) => Some(self.scope.expression(right)),
             (left, right) => is_key(right).then(|| self.scope.expression(left)),
         };
@@ -287,7 +293,14 @@ impl Relation {
             );
         };
         let is_free = |name: &str| {
-            name.chars().all(char::is_alphanumeric) && self.lookups.iter().all(|other| other.alias != name)
+            name.chars().all(char::is_alphanumeric)
+                && !name.eq_ignore_ascii_case("meta")
+                && self
+                    .lookups
+                    .iter()
+                    .map(|other| &other.alias)
+                    .chain(self.source.columns.iter().map(|column| &column.name))
+                    .all(|taken| taken != name)
         };
         let (key, alias) = (
             key?,
@@ -297,7 +310,7 @@ impl Relation {
             let item = match (&declared.members, is_inner) {
                 (Some(_), _)
                     if let Item::Row(members, _) =
-                        Item::declared(format!("{}.{}", quote_name(&alias), quote_name(name)), declared) =>
+                        Item::declared(format!("{}.{}", quote_name(&alias), quote_name(name)), declared, false) =>
                 {
                     Item::Row(members, None)
                 }
@@ -310,11 +323,16 @@ impl Relation {
             self.scope.columns.push((written_alias.clone(), name.to_owned(), item));
         }
         self.lookups.push(Join { alias, table: Rc::clone(table), key, is_inner });
-        conditions
-            .iter()
-            .enumerate()
-            .filter(|(other, _)| *other != position)
-            .try_for_each(|(_, condition)| self.restrict(*condition))
+        // Joined again, since an AND may also be that of a BETWEEN.
+        let others = tokenize(
+            &conditions
+                .iter()
+                .enumerate()
+                .filter(|(other, _)| *other != position)
+                .map(|(_, condition)| condition)
+                .join(" AND "),
+        )?;
+        if others.is_empty() { Ok(()) } else { self.restrict(Sql::new(&others)) }
     }
 
     pub(super) fn condition(&self) -> Option<String> {

@@ -6,7 +6,8 @@ use sqlparser::tokenizer::Token;
 
 use super::table::Declared;
 use super::{Result, refuse};
-use crate::expr::tokens::{Sql, quote_name};
+use crate::expr::tokens::{Sql, quote_name, tokenize};
+use crate::value::Type;
 
 const LONGEST_EXPRESSION: usize = 16 << 10;
 const AGGREGATES: [&str; 5] = ["COUNT", "SUM", "AVG", "MIN", "MAX"];
@@ -29,13 +30,16 @@ pub(super) struct Scope {
 }
 
 impl Item {
-    /// For a field, or a member of one, at this path.
-    pub(super) fn declared(path: String, declared: &Declared) -> Item {
+    /// For a field, or a member of one, at this path. Flink's JSON formats read a time in whole seconds.
+    pub(super) fn declared(path: String, declared: &Declared, from_json: bool) -> Item {
         let member = |(name, member): &(String, Declared)| {
-            (name.clone(), Item::declared(format!("{path}.{}", quote_name(name)), member))
+            (name.clone(), Item::declared(format!("{path}.{}", quote_name(name)), member, from_json))
         };
         match &declared.members {
             Some(members) => Item::Row(members.iter().map(member).collect(), Some(path)),
+            None if from_json && matches!(declared.sql.parse(), Ok(Type::Time(_))) => {
+                Item::Scalar(format!("CAST({path} AS TIME(0))"))
+            }
             None => Item::Scalar(path),
         }
     }
@@ -55,10 +59,10 @@ impl Item {
 
 /// In parentheses, unless it is a name or a call.
 pub(super) fn operand(sql: &str) -> String {
-    let is_atom = crate::expr::tokens::tokenize(sql).is_ok_and(|tokens| {
+    let is_atom = tokenize(sql).is_ok_and(|tokens| {
         let mut rest = Sql::new(&tokens);
-        let _ = (rest.path(), rest.group());
-        rest.is_empty()
+        let (is_negated, ..) = (rest.eat("NOT"), rest.path(), rest.group());
+        rest.is_empty() && !is_negated
     });
     if is_atom { sql.to_owned() } else { format!("({sql})") }
 }

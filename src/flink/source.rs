@@ -9,7 +9,6 @@ use super::{Result, refuse};
 use crate::changelog::Format;
 use crate::expr::tokens::{Sql, quote_name};
 use crate::toml_text::{Document, inline};
-use crate::value::Type;
 
 const HARMLESS_FORMAT_OPTIONS: [&str; 6] = [
     "timestamp-format.standard",
@@ -167,7 +166,12 @@ impl<'a> Source<'a> {
         } else if self.format == Format::Debezium {
             out.set("decimals", "string");
         }
-        if self.format_option("schema-include").is_some_and(|included| included.eq_ignore_ascii_case("true")) {
+        let is_wrapped =
+            self.format_option("schema-include").is_some_and(|included| included.eq_ignore_ascii_case("true"));
+        if is_wrapped
+            || self.is_avro
+            || (!self.format.has_envelope() && self.fields().any(|(field, _)| field == "payload"))
+        {
             out.set("ignore_schema", true);
         }
         if self.format_option("ignore-parse-errors").is_some_and(|ignored| ignored.eq_ignore_ascii_case("true")) {
@@ -192,6 +196,8 @@ impl<'a> Source<'a> {
         match self.table.options.get("key.format").filter(|_| !self.format.mixes_tables()) {
             Some("json") if self.is_avro => out.set("key_format", "json"),
             Some("avro-confluent") if self.is_avro => {}
+            // Without a key format Flink never reads the key. Debezium's JSON key is a part of its row.
+            None if self.format == Format::Json || self.is_avro => out.set("key_format", "none"),
             None | Some("json") => {}
             Some(format @ ("raw" | "csv")) => {
                 out.set("key_format", format);
@@ -220,6 +226,8 @@ impl<'a> Source<'a> {
             );
         };
         let _ = self.format_option("basic-auth.credentials-source");
+        // The sink takes one address of the registry.
+        let url = url.split(',').next().unwrap_or_default().trim();
         let (url, embedded) =
             match url.split_once("://").and_then(|(scheme, rest)| Some((scheme, rest.rsplit_once('@')?))) {
                 Some((scheme, (login, host))) => (format!("{scheme}://{host}"), Some(login)),
@@ -247,11 +255,7 @@ pub(super) fn columns(table: &Table) -> Result<Scope> {
     for column in &table.columns {
         let field = quote_name(source.field(&column.name));
         let item = match &column.definition {
-            // Flink's JSON formats drop the fraction.
-            Definition::Physical(declared) if !source.is_avro && matches!(declared.sql.parse(), Ok(Type::Time(_))) => {
-                Item::Scalar(format!("CAST({field} AS TIME(0))"))
-            }
-            Definition::Physical(declared) => Item::declared(field, declared),
+            Definition::Physical(declared) => Item::declared(field, declared, !source.is_avro),
             Definition::Metadata { key, declared, .. } => match source.metadata(key) {
                 Some(meta) => Item::Scalar(format!("CAST({meta} AS {})", declared.sql)),
                 None => Item::unsupported(
