@@ -126,6 +126,12 @@ impl Merge {
         Some(self.0.peek()?.0.row.edit.key())
     }
 
+    /// Passes the rows before the key, and takes the first that has it.
+    pub fn skip_to(&mut self, key: &[u8]) -> io::Result<Option<Spilled>> {
+        while self.take_if(|next| next < key)?.is_some() {}
+        self.take_if(|next| next == key)
+    }
+
     /// The next row, if its key is wanted.
     pub fn take_if(&mut self, wanted: impl FnOnce(&[u8]) -> bool) -> io::Result<Option<Spilled>> {
         let Some(mut top) = self.0.peek_mut().filter(|top| wanted(top.0.row.edit.key())) else { return Ok(None) };

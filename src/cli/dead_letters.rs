@@ -58,7 +58,9 @@ impl DeadLetters {
         match self.action {
             Action::List(list) => list.execute(),
             Action::Retry(common) => {
-                let left = common.run(true, true)?.letters_left;
+                let summary = common.run(true, true)?;
+                let (left, unjudged) = (summary.letters_left, summary.not_judged.values().sum::<u64>());
+                ensure!(unjudged == 0, "{unjudged} row(s) were not judged, and so not written");
                 ensure!(
                     left == 0,
                     "{left} dead letter(s) cannot be applied. `hbase-sink dead-letters list` shows them all"

@@ -155,7 +155,10 @@ fn examples(clients: &Clients, reader: &Reader) -> anyhow::Result<Vec<Example>> 
         {
             // A bad record is just no example.
             let _ = reader.with_mapper(|mapper| {
-                mapper.visit(mapping, &route.topic, &record, |row| Ok(examples[example] = Example::of(mapping, row)))
+                mapper.visit(mapping, &route.topic, &record, |row, _| {
+                    examples[example] = Example::of(mapping, row);
+                    Ok(())
+                })
             });
         }
     }

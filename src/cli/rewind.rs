@@ -25,6 +25,9 @@ pub(super) struct Rewind {
     /// Only this partition of it
     #[arg(long, value_name = "NUMBER", requires = "topic")]
     partition: Option<i32>,
+    /// The table has been emptied, so `verify` is to ignore the records before WHEN
+    #[arg(long)]
+    emptied: bool,
 }
 
 impl Rewind {
@@ -64,7 +67,7 @@ impl Rewind {
                         "{id}: {} -> {offset}{windows}",
                         before.get(&id).map_or("none".into(), |commit| commit.offset.to_string())
                     ));
-                    let metadata = self.checkpoint(plan, topic, before.get(&id)).encode();
+                    let metadata = self.checkpoint(plan, topic, before.get(&id), offset).encode();
                     commits.push((id, offset, metadata));
                 }
             }
@@ -75,12 +78,14 @@ impl Rewind {
     }
 
     /// It has no floor, which belongs to the old offset, and no windows, which then start anew.
-    fn checkpoint(&self, plan: &Plan, topic: &TopicInfo, before: Option<&Committed>) -> Checkpoint {
+    fn checkpoint(&self, plan: &Plan, topic: &TopicInfo, before: Option<&Committed>, offset: i64) -> Checkpoint {
         let kept = before.and_then(|commit| Checkpoint::decode(&commit.metadata).ok()?).unwrap_or_default();
         // A replay of everything brings all rows to the present mapping.
         let mapping =
             if self.to == Start::Earliest || kept.mapping.is_empty() { plan.route.fingerprint() } else { kept.mapping };
+        let passes_over = self.emptied || before.is_none_or(|commit| commit.offset < offset);
         Checkpoint {
+            from: if passes_over { offset } else { kept.from.min(offset) },
             ceiling: kept.ceiling,
             mapping,
             topic_id: topic.id.clone(),

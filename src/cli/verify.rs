@@ -36,6 +36,12 @@ pub(super) struct Common {
     /// Repair although some committed records are bad now and are no dead letters
     #[arg(long)]
     ignore_bad_records: bool,
+    /// Let a repair remove many rows that no record names, as after a change of `row_key`
+    #[arg(long)]
+    remove_extra_rows: bool,
+    /// Count missing rows as wrong also in a family with a TTL
+    #[arg(long)]
+    revive_expired: bool,
     /// A local folder with room for the topics' rows
     #[arg(long, value_name = "FOLDER", default_value = "/var/tmp")]
     spill_folder: PathBuf,
@@ -59,10 +65,18 @@ impl Verify {
 
 impl Common {
     pub(super) fn run(self, repair: bool, letters_only: bool) -> anyhow::Result<Summary> {
-        let Common { file, topic, json, ignore_bad_records, spill_folder } = self;
+        let Common { file, topic, json, ignore_bad_records, remove_extra_rows, revive_expired, spill_folder } = self;
         let clients = Clients::new(file.load()?)?;
-        let options =
-            Options { topic, repair, letters_only, ignore_bad_records, spill_folder, progress: progress::bar() };
+        let options = Options {
+            topic,
+            repair,
+            letters_only,
+            ignore_bad_records,
+            remove_extra_rows,
+            revive_expired,
+            spill_folder,
+            progress: progress::bar(),
+        };
         let show =
             |difference: Difference<'_>| Ok(options.progress.suspend(|| WrongRow::of(difference).print(json))?);
         let outcome = verify::run(&clients, &options, show);

@@ -40,12 +40,14 @@ impl Bounds {
         let partitions = topic.partition_ids(name).collect_vec();
         let with_metadata = &partitions[..if is_windowed { 1 } else { partitions.len() }];
         let (commits, floor) = match damaged_by {
-            Some(time) => raise_floor(&kafka, with_metadata, topic, time)
+            Some(time) => raise_floor(&kafka, with_metadata, topic, time, &plan.route.fingerprint())
                 .with_context(|| format!("topic {name} cannot be repaired"))?,
             None => (kafka.committed(with_metadata)?, 0),
         };
-        let checkpoints: Vec<_> = commits.values().map(|commit| commit.checkpoint(topic)).try_collect()?;
-        let windows = checkpoints.into_iter().flatten().find_map(|checkpoint| checkpoint.windows);
+        let checkpoint =
+            |id| commits.get(id).map_or(Ok(None), |commit| commit.checkpoint(topic)).map(Option::unwrap_or_default);
+        let checkpoints: Vec<_> = partitions.iter().map(checkpoint).try_collect()?;
+        let windows = checkpoints[0].windows.clone();
         let extent = clients.extent(name, topic)?;
         let tail = match &windows {
             Some(state) => {
@@ -71,7 +73,9 @@ impl Bounds {
             is_in_log || (is_windowed && windows.is_none()),
             "topic {name}: a committed offset is no longer in the log. See `hbase-sink status`"
         );
-        let history = extent.iter().zip(&tail).map(|(range, &end)| range.start..end).collect();
+        let history = itertools::izip!(&extent, &checkpoints, &tail)
+            .map(|(range, checkpoint, &end)| range.start.max(checkpoint.from)..end)
+            .collect();
         Ok(Bounds { history, tail, floor, windows })
     }
 }
@@ -82,8 +86,9 @@ fn raise_floor(
     partitions: &[PartitionId],
     topic: &TopicInfo,
     above: i64,
+    mapping: &str,
 ) -> anyhow::Result<(HashMap<PartitionId, Committed>, i64)> {
-    let started = Instant::now();
+    let (started, mut is_stopped) = (Instant::now(), false);
     loop {
         let (commits, mut raised, mut floor) = (kafka.committed(partitions)?, Vec::new(), i64::MAX);
         for id in partitions {
@@ -91,6 +96,10 @@ fn raise_floor(
             let fresh =
                 || Checkpoint { topic_id: topic.id.clone(), partitions: topic.partitions, ..Checkpoint::default() };
             let old = commit.checkpoint(topic)?.unwrap_or_else(fresh);
+            ensure!(
+                is_stopped || old.floor <= above || old.mapping == mapping,
+                "the daemon runs with other entries than this configuration has. Reload it first"
+            );
             floor = floor.min(old.floor);
             let ceiling = old.ceiling.max(now());
             raised.push((id.clone(), commit.offset, Checkpoint { ceiling, floor: ceiling + 1, ..old }.encode()));
@@ -106,7 +115,7 @@ fn raise_floor(
         );
         match kafka.commit_for_stopped_group(raised) {
             Err(trouble) if trouble.cause == Cause::CommitFailed => std::thread::sleep(Duration::from_millis(250)),
-            outcome => outcome?,
+            outcome => is_stopped = outcome.map(|()| true)?,
         }
     }
 }

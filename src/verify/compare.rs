@@ -8,10 +8,11 @@ use tokio::sync::mpsc;
 
 use super::fold::Folded;
 use super::sorter::Sorter;
-use super::{Judge, Unit, Verdict, Verification};
+use super::{Doubt, Judge, Unit, Verdict, Verification};
+use crate::changelog::Format;
 use crate::clients::patiently;
 use crate::edit::{RowEdit, Target};
-use crate::hbase::{self, Store};
+use crate::hbase::{self, Store, StoredCell};
 use crate::mapping::OnDelete;
 use crate::spill::{Merge, Spilled};
 use crate::trouble;
@@ -19,12 +20,15 @@ use crate::trouble;
 const PAGE_ROWS: usize = 5000;
 const ROWS_PER_GET: usize = 500;
 
-type Pages = mpsc::Sender<trouble::Result<Vec<RowEdit>>>;
+/// Each row comes with its latest timestamp.
+type Pages = mpsc::Sender<trouble::Result<Vec<(RowEdit, i64)>>>;
 
 /// Sends the rows with these keys, or else all, in order.
 async fn read_table(store: Arc<dyn Store>, target: Arc<Target>, keys: Option<Vec<Vec<u8>>>, pages: Pages) {
     let (table, layout, reader) = (&target.table, &target.layout, store.reader());
-    let pack = |rows: Vec<Vec<_>>| rows.iter().filter_map(|cells| hbase::stored_row(layout, cells)).collect();
+    let row =
+        |cells: &Vec<StoredCell>| hbase::stored_row(layout, cells).zip(cells.iter().map(|cell| cell.timestamp).max());
+    let pack = |rows: Vec<_>| rows.iter().filter_map(row).collect();
     if let Some(keys) = keys {
         for batch in keys.iter().map(Vec::as_slice).collect_vec().chunks(ROWS_PER_GET) {
             let _ = pages.send(patiently(|| reader.get(table, layout, batch)).await.map(pack)).await;
@@ -51,19 +55,24 @@ fn take_row(rows: &mut Merge, key: &[u8]) -> std::io::Result<Vec<RowEdit>> {
 }
 
 impl Verification<'_> {
-    /// Returns the rows that seem wrong, as patches labelled by their fault.
+    /// Returns the rows that seem wrong, as patches labelled by their fault. The order is 1 if no record names the row.
     pub(super) fn compare(&mut self, folded: &mut Folded) -> anyhow::Result<Sorter> {
         let mut suspects = self.sorter();
         for unit in self.units_in_use() {
-            let table = self.units[unit].target.table.clone();
+            let (table, rows_before) = (self.units[unit].target.table.clone(), self.summary.rows);
             self.compare_unit(unit, folded, &mut suspects).with_context(|| format!("table {table}"))?;
+            self.units[unit].rows = self.summary.rows - rows_before;
         }
         Ok(suspects)
     }
 
     fn compare_unit(&mut self, index: usize, folded: &mut Folded, suspects: &mut Sorter) -> anyhow::Result<()> {
         let (unit, clients, progress) = (&self.units[index], self.clients, &self.options.progress);
-        let judge = judge_of(unit, &clients.runtime.block_on(super::repair::describe(clients, &unit.target))?);
+        let judge = judge_of(
+            unit,
+            self.options.revive_expired,
+            &clients.runtime.block_on(super::repair::describe(clients, &unit.target))?,
+        );
         if !judge.looked_up.is_empty() {
             let columns = judge.looked_up.iter().map(|&column| &unit.target.layout.listed[column]).join(", ");
             self.summary
@@ -80,11 +89,19 @@ impl Verification<'_> {
             .then(|| folded.lettered.iter().filter(|(of, _)| *of == index).map(|(_, key)| key.clone()).collect());
         let (sender, mut pages) = mpsc::channel(4);
         clients.runtime.spawn(read_table(Arc::clone(&clients.store), Arc::clone(&unit.target), keys, sender));
-        let mut judge_row = |edits: Vec<RowEdit>, stored: Option<&RowEdit>| {
+
+        let mut judge_row = |edits: Vec<RowEdit>, stored: Option<&(RowEdit, i64)>| {
+            let predates = edits.is_empty() && stored.is_some_and(|stored| stored.1 < unit.oldest_record);
+            let stored = stored.map(|stored| &stored.0);
             self.summary.rows += u64::from(stored.is_some() || edits.iter().any(RowEdit::has_cells));
             match judge.judge(&edits, stored) {
                 Verdict::Right => {}
-                Verdict::Wrong(fault, edit) => suspects.push(index, Spilled { edit, order: 0, label: fault as u32 })?,
+                Verdict::Wrong(..) if predates => {
+                    *self.summary.not_judged.entry(Doubt::OlderThanTopic).or_default() += 1
+                }
+                Verdict::Wrong(fault, edit) => {
+                    suspects.push(index, Spilled { edit, order: edits.is_empty().into(), label: fault as u32 })?
+                }
                 Verdict::Unsure(doubt) => *self.summary.not_judged.entry(doubt).or_default() += 1,
             }
             anyhow::Ok(())
@@ -96,7 +113,7 @@ impl Verification<'_> {
             let stored = stored?;
             while let Some(key) = rows
                 .next_key()
-                .filter(|&key| stored.as_ref().is_none_or(|stored| key < stored.key()))
+                .filter(|&key| stored.as_ref().is_none_or(|stored| key < stored.0.key()))
                 .map(<[u8]>::to_vec)
             {
                 let edits = take_row(&mut rows, &key)?;
@@ -104,20 +121,21 @@ impl Verification<'_> {
                     judge_row(edits, None)?;
                 }
             }
-            stored.iter().try_for_each(|stored| judge_row(take_row(&mut rows, stored.key())?, Some(stored)))?;
+            stored.iter().try_for_each(|stored| judge_row(take_row(&mut rows, stored.0.key())?, Some(stored)))?;
             progress.inc(1);
         }
         Ok(())
     }
 }
 
-fn judge_of<'a>(unit: &'a Unit, table: &hbase::TableInfo) -> Judge<'a> {
+fn judge_of<'a>(unit: &'a Unit, revive_expired: bool, table: &hbase::TableInfo) -> Judge<'a> {
     let mapping = &unit.mapping;
-    // Compaction leaves nothing of a deleted key, whose row stays under the other settings.
-    let deletes_rows = mapping.on_delete == OnDelete::Delete;
+    // Compaction leaves a live row its last record only if each Kafka key is one row, and a delete removes the row.
+    let has_key_per_row = matches!(mapping.decoding.format, Format::Debezium | Format::DebeziumFlat | Format::Upsert);
+    let survives_compaction = has_key_per_row && mapping.on_delete == OnDelete::Delete && !unit.has_unapplied;
     Judge {
         layout: &unit.target.layout,
-        knows_all_rows: unit.has_whole_history && (deletes_rows || !unit.has_gaps),
+        knows_all_rows: unit.has_whole_history && (survives_compaction || !unit.has_gaps),
         knows_all_cells: unit.has_whole_history && !unit.has_gaps,
         rows_depend_on_lookups: mapping.rows_depend_on_lookups(),
         looked_up: mapping.columns.iter().positions(|column| !unit.is_index && mapping.uses_lookups(column)).collect(),
@@ -126,7 +144,7 @@ fn judge_of<'a>(unit: &'a Unit, table: &hbase::TableInfo) -> Judge<'a> {
             .layout
             .families()
             .into_iter()
-            .filter(|&family| table.families[family].has_ttl)
+            .filter(|&family| table.families[family].has_ttl && !revive_expired)
             .map(Into::into)
             .collect(),
     }

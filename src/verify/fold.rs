@@ -4,10 +4,11 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::ops::Range;
 use std::sync::Arc;
 
+use anyhow::ensure;
 use itertools::Itertools;
 
 use super::sorter::Sorter;
-use super::{Doubt, Verification};
+use super::{Doubt, Verification, label};
 use crate::bad_record::{BadRecord, Reach};
 use crate::clients::patiently;
 use crate::config::Start;
@@ -40,8 +41,9 @@ struct Mapped {
     edits: Vec<RowEdit>,
     /// For each record, its offset and how many edits it has.
     records: Vec<(i64, Result<usize, BadRecord>)>,
-    /// The Kafka timestamp of a truncate that empties the table.
-    truncated_at: Option<i64>,
+    /// Each truncate's Kafka timestamp, with the entry whose table it empties.
+    truncates: Vec<(usize, i64)>,
+    oldest: Option<i64>,
 }
 
 fn map(chunk: &Chunk, route: &Route, mapper: &mut Mapper, dimensions: &mut dyn Dimensions) -> Mapped {
@@ -49,13 +51,13 @@ fn map(chunk: &Chunk, route: &Route, mapper: &mut Mapper, dimensions: &mut dyn D
     for record in chunk.records() {
         let before = mapped.edits.len();
         let outcome = mapper.map(route, &record, dimensions, &mut mapped.edits).map(|_| mapped.edits.len() - before);
-        let truncates =
-            |mapping: &Arc<_>| mapper.decode(mapping, &record).is_err_and(|bad| bad.reach() == Reach::Topic);
-        if (outcome.is_err() || route.skips(&record)) && route.mappings.iter().any(truncates) {
-            mapped.truncated_at = record.timestamp;
-        } else {
-            mapped.records.push((record.offset, outcome));
+        let known = mapped.truncates.len();
+        for (entry, mapping) in route.mappings.iter().enumerate().filter(|_| outcome.is_err() || route.skips(&record)) {
+            let empties = mapper.decode(mapping, &record).is_err_and(|bad| bad.reach() == Reach::Topic);
+            mapped.truncates.extend(record.timestamp.filter(|_| empties).map(|time| (entry, time)));
         }
+        mapped.oldest = mapped.oldest.into_iter().chain(record.timestamp).min();
+        mapped.records.push((record.offset, if mapped.truncates.len() > known { Ok(0) } else { outcome }));
     }
     mapped
 }
@@ -72,7 +74,9 @@ async fn map_piece(reader: Arc<Reader>, piece: Piece) -> (Piece, crate::trouble:
 #[derive(Default)]
 struct Findings {
     records: u64,
-    truncated_at: Option<i64>,
+    /// For each entry, its latest.
+    truncates: HashMap<usize, i64>,
+    oldest: Option<i64>,
     /// The partitions and offsets of the topic's dead letters. Those that apply now are taken out.
     letters: HashSet<(usize, i64)>,
     bad_letters: u64,
@@ -91,9 +95,6 @@ impl Verification<'_> {
             let truncated: Vec<_> =
                 (0..self.subjects.len()).map(|subject| self.fold_subject(subject, &mut folded)).try_collect()?;
             if !truncated.contains(&true) {
-                for subject in self.subjects.iter().filter(|subject| !subject.is_whole) {
-                    subject.units.iter().for_each(|&unit| self.units[unit].has_whole_history = false);
-                }
                 return self.follow_moves(&mut folded, None).map(|()| folded);
             }
         }
@@ -113,13 +114,16 @@ impl Verification<'_> {
         }
         let history = self.subjects[index].bounds.history.clone();
         self.fold_records(index, &history, folded, Some(&mut findings))?;
-        if let Some(time) = findings.truncated_at
-            && self.begin_after_truncate(index, time)?
-        {
+        if self.begin_after_truncates(index, &findings.truncates)? {
             return Ok(true);
         }
         let volume = history.iter().map(|range| range.end - range.start).sum::<i64>() as u64;
-        self.subjects[index].units.iter().for_each(|&unit| self.units[unit].has_gaps |= findings.records < volume);
+        for &unit in &self.subjects[index].units {
+            let unit = &mut self.units[unit];
+            unit.has_gaps |= findings.records < volume;
+            unit.has_unapplied |= findings.first_bad.is_some() || !route.skip.is_empty();
+            unit.oldest_record = unit.oldest_record.min(findings.oldest.unwrap_or(i64::MAX));
+        }
         self.summary.records += findings.records;
         folded.unexplained_bad_records += findings.unexplained;
         self.note(&route.topic, &findings);
@@ -138,26 +142,20 @@ impl Verification<'_> {
         self.summary.letters_left += letters.len() as u64;
     }
 
-    /// As the steps for TRUNCATE do. Returns whether the history has changed.
-    fn begin_after_truncate(&mut self, index: usize, time: i64) -> anyhow::Result<bool> {
-        let subject = &mut self.subjects[index];
+    /// As the steps for TRUNCATE do. Returns whether any history has changed.
+    fn begin_after_truncates(&mut self, index: usize, truncates: &HashMap<usize, i64>) -> anyhow::Result<bool> {
+        let (subject, mut has_changed) = (&mut self.subjects[index], false);
         let name = &subject.reader.plan.route.topic;
-        let starts = self
-            .clients
-            .kafka
-            .all_starts(&Start::At(time), &self.clients.topic(name)?.partition_ids(name).collect_vec())?;
-        if subject.bounds.history.iter().zip(&starts).all(|(range, &start)| start.min(range.end) <= range.start) {
-            return Ok(false);
+        for (entry, emptied_at) in subject.reader.plan.route.owners().zip(&mut subject.emptied_at) {
+            if let Some(&time) = truncates.get(&entry).filter(|_| emptied_at.is_empty()) {
+                *emptied_at = self
+                    .clients
+                    .kafka
+                    .all_starts(&Start::At(time), &self.clients.topic(name)?.partition_ids(name).collect_vec())?;
+                has_changed = true;
+            }
         }
-        subject.is_whole =
-            subject.bounds.history.iter().zip(&starts).all(|(range, &start)| range.start == 0 || range.start < start);
-        subject
-            .bounds
-            .history
-            .iter_mut()
-            .zip(starts)
-            .for_each(|(range, start)| range.start = start.clamp(range.start, range.end));
-        Ok(true)
+        Ok(has_changed)
     }
 
     /// Puts the rows in doubt that the records up to the present end touch.
@@ -197,7 +195,7 @@ impl Verification<'_> {
                 let (sorter, label) = if is_tail {
                     (&mut folded.doubts, Doubt::Changing as u32)
                 } else {
-                    (&mut folded.rows, subject.first_label + partition as u32)
+                    (&mut folded.rows, label(index, partition))
                 };
                 buffer.into_rows().try_for_each(|edit| {
                     sorter.push(subject.units[edit.target()], Spilled { edit, order: folded.order, label })
@@ -210,22 +208,36 @@ impl Verification<'_> {
             let (buffer, mut edits) = (buffers.entry(piece.partition).or_default(), mapped.edits.into_iter());
             bytes -= buffer.bytes();
             self.options.progress.inc(mapped.records.len() as u64);
-            findings
-                .iter_mut()
-                .for_each(|findings| findings.truncated_at = findings.truncated_at.max(mapped.truncated_at));
+            match &mut findings {
+                Some(findings) => {
+                    findings.oldest = findings.oldest.into_iter().chain(mapped.oldest).min();
+                    mapped.truncates.into_iter().for_each(|(entry, time)| {
+                        let latest = findings.truncates.entry(entry).or_insert(time);
+                        *latest = time.max(*latest);
+                    });
+                }
+                None => ensure!(
+                    !self.options.repair || mapped.truncates.is_empty(),
+                    "the sink is not yet past a truncate of the source table. Finish the steps for TRUNCATE first"
+                ),
+            }
             for (offset, outcome) in mapped.records {
                 let is_letter =
                     findings.as_mut().is_some_and(|findings| findings.note(piece.partition, offset, &outcome))
                         && self.options.letters_only;
-                for edit in edits.by_ref().take(outcome.unwrap_or(0)) {
+                let counts = |edit: &RowEdit| {
+                    subject.emptied_at[edit.target()]
+                        .get(piece.partition)
+                        .is_none_or(|&emptied| is_tail || offset >= emptied)
+                };
+                for edit in edits.by_ref().take(outcome.unwrap_or(0)).filter(counts) {
                     let unit = subject.units[edit.target()];
                     if edit.kind() == Kind::Move {
                         folded.order += 1;
                         folded.lettered_moves.extend(is_letter.then_some(folded.order));
-                        folded.moves.push(
-                            unit,
-                            Spilled { edit, order: folded.order, label: subject.first_label + piece.partition as u32 },
-                        )?;
+                        folded
+                            .moves
+                            .push(unit, Spilled { edit, order: folded.order, label: label(index, piece.partition) })?;
                     } else {
                         folded.lettered.extend(is_letter.then(|| (unit, edit.key().to_vec())));
                         buffer.merge(edit);
@@ -258,23 +270,28 @@ impl Verification<'_> {
     /// Replays each source row's moves as its index would. Those from `tail_from` on only put their rows in doubt.
     fn follow_moves(&self, folded: &mut Folded, tail_from: Option<i64>) -> anyhow::Result<()> {
         for unit in self.units_in_use().into_iter().filter(|&unit| self.units[unit].is_index) {
-            let (mut moves, mut source_key, mut row_key) = (folded.moves.merge(unit)?, Vec::new(), None);
+            let (mut moves, mut source_key, mut row_keys) = (folded.moves.merge(unit)?, Vec::new(), Vec::new());
+            let (mut first_label, mut is_unordered) = (0, false);
             while let Some(Spilled { edit, order, label }) = moves.take_if(|_| true)? {
                 if edit.key() != source_key {
-                    (source_key, row_key) = (edit.key().to_vec(), None);
+                    (source_key, row_keys, first_label, is_unordered) = (edit.key().to_vec(), Vec::new(), label, false);
                 }
-                let subject = &self.subjects[self.subjects.partition_point(|subject| subject.first_label <= label) - 1];
-                let mut edits = Vec::new();
-                edit.follow(&mut row_key, |edit| edits.push((subject.units[edit.target()], edit)));
+                is_unordered |= label != first_label;
+                let (subject, mut edits) = (&self.subjects[label as usize >> 16], Vec::new());
+                edit.follow(&mut row_keys, |edit| edits.push((subject.units[edit.target()], edit)));
                 for (unit, edit) in edits {
                     folded.lettered.extend(folded.lettered_moves.contains(&order).then(|| (unit, edit.key().to_vec())));
-                    match tail_from {
-                        None => folded.rows.push(unit, Spilled { edit, order, label })?,
-                        Some(first) if order >= first => {
-                            folded.doubts.push(unit, Spilled { edit, order, label: Doubt::Changing as u32 })?
-                        }
-                        Some(_) => {}
-                    }
+                    let doubt = if tail_from.is_some_and(|first| order >= first) {
+                        Some(Doubt::Changing)
+                    } else {
+                        is_unordered.then_some(Doubt::SeveralPartitions)
+                    };
+                    doubt
+                        .map(|doubt| {
+                            folded.doubts.push(unit, Spilled { edit: edit.clone(), order, label: doubt as u32 })
+                        })
+                        .transpose()?;
+                    tail_from.is_none().then(|| folded.rows.push(unit, Spilled { edit, order, label })).transpose()?;
                 }
             }
         }

@@ -25,10 +25,15 @@ use crate::clients::Clients;
 use crate::edit::{RowEdit, Target};
 use crate::mapping::Mapping;
 use crate::reader::Reader;
+use crate::window::WindowCheckpoint;
 use bounds::Bounds;
 use fold::Folded;
 pub use judge::{Doubt, Fault, Judge, Verdict};
 use sorter::Sorter;
+
+/// A repair removes only so many rows that no record names, whichever is more, unless it is told to.
+const FEW_ROWS: u64 = 10;
+const FEW_PERCENT: u64 = 5;
 
 pub struct Options {
     pub topic: Option<String>,
@@ -36,6 +41,10 @@ pub struct Options {
     /// Only the rows that dead letters touch.
     pub letters_only: bool,
     pub ignore_bad_records: bool,
+    /// Also a large share of the table, if no record names those rows.
+    pub remove_extra_rows: bool,
+    /// Missing cells count as wrong also in a family with a TTL.
+    pub revive_expired: bool,
     pub spill_folder: PathBuf,
     pub progress: ProgressBar,
 }
@@ -76,6 +85,11 @@ struct Unit {
     has_whole_history: bool,
     /// Compaction may have removed records.
     has_gaps: bool,
+    /// Some records are bad or in `skip`, so compaction may have kept them in place of those that were applied.
+    has_unapplied: bool,
+    /// The Kafka timestamp of its oldest record. A row that was last written earlier came from somewhere else.
+    oldest_record: i64,
+    rows: u64,
 }
 
 /// One plan of one topic.
@@ -84,10 +98,13 @@ struct Subject {
     bounds: Bounds,
     /// For each of its targets.
     units: Vec<usize>,
-    /// Its partitions label their rows from here on.
-    first_label: u32,
-    /// No record before its history counts.
-    is_whole: bool,
+    /// For each of its targets and partitions, the offset at which a truncate has emptied it.
+    emptied_at: Vec<Vec<i64>>,
+}
+
+/// Tells the rows of each subject and partition apart.
+fn label(subject: usize, partition: usize) -> u32 {
+    (subject << 16 | partition) as u32
 }
 
 struct Verification<'a> {
@@ -119,12 +136,11 @@ pub fn run(
 
 impl<'a> Verification<'a> {
     fn of(clients: &'a Clients, options: &'a Options) -> anyhow::Result<Self> {
-        let (mut units, mut subjects, mut first_label) = (Vec::<Unit>::new(), Vec::new(), 0);
+        let (mut units, mut subjects) = (Vec::<Unit>::new(), Vec::new());
         let started = crate::daemon::now();
         for (plan, topic) in clients.plans()? {
             let route = Arc::clone(&plan.route);
-            let owners = (0..route.mappings.len())
-                .chain((0..route.mappings.len()).filter(|&entry| route.index_of(entry).is_some()));
+
             let unit_of = |(position, (entry, target)): (usize, (usize, &Arc<Target>))| {
                 let (mapping, is_index) = (&route.mappings[entry], route.is_index(position));
                 // Every index has the same column, so those that share a table are one.
@@ -138,13 +154,16 @@ impl<'a> Verification<'a> {
                         target: Arc::clone(target),
                         mapping: Arc::clone(mapping),
                         is_index,
-                        has_whole_history: true,
+                        has_whole_history: !is_index && !plan.shares_table[entry],
                         has_gaps: false,
+                        has_unapplied: false,
+                        oldest_record: i64::MAX,
+                        rows: 0,
                     });
                     units.len() - 1
                 })
             };
-            let own = owners.zip(&route.targets).enumerate().map(unit_of).collect_vec();
+            let own = route.owners().zip(&route.targets).enumerate().map(unit_of).collect_vec();
             let has_letters = route.on_error.topic().is_some() && route.mappings[0].window.is_none();
             if options.topic.as_ref().is_some_and(|only| *only != route.topic) || (options.letters_only && !has_letters)
             {
@@ -153,9 +172,15 @@ impl<'a> Verification<'a> {
             }
             options.progress.set_message(format!("topic {}: finding its offsets", route.topic));
             let bounds = Bounds::find(clients, &plan, &topic, options.repair.then_some(started))?;
-            let is_whole = bounds.history.iter().all(|range| range.start == 0);
-            subjects.push(Subject { reader: clients.reader(plan), bounds, units: own, first_label, is_whole });
-            first_label += topic.partitions as u32;
+            let is_whole = bounds.history.iter().all(|range| range.start == 0)
+                && bounds.windows.as_ref().is_none_or(|state| state.incomplete == WindowCheckpoint::NEVER);
+            own.iter().for_each(|&unit| units[unit].has_whole_history &= is_whole);
+            subjects.push(Subject {
+                reader: clients.reader(plan),
+                bounds,
+                emptied_at: vec![Vec::new(); own.len()],
+                units: own,
+            });
         }
         let kind = if options.letters_only { "an entry with dead letters and no window" } else { "an entry" };
         ensure!(!subjects.is_empty(), "there is no such topic that {kind} reads");
@@ -184,12 +209,16 @@ impl<'a> Verification<'a> {
             return Ok(persisting);
         }
         self.fold_tail(folded)?;
+        if self.options.repair && !self.options.remove_extra_rows {
+            self.units_in_use()
+                .into_iter()
+                .try_for_each(|unit| self.refuse_mass_removal(unit, &mut suspects, folded))?;
+        }
         for unit in self.units_in_use() {
             let (mut rows, mut doubts) = (suspects.merge(unit)?, folded.doubts.merge(unit)?);
             let mut repair = repair::Repair::new(self.clients, &self.units[unit], unit, self.floor());
             while let Some(row) = rows.take_if(|_| true)? {
-                while doubts.take_if(|key| key < row.edit.key())?.is_some() {}
-                let (doubt, fault) = (doubts.take_if(|key| key == row.edit.key())?, Fault::ALL[row.label as usize]);
+                let (doubt, fault) = (doubts.skip_to(row.edit.key())?, Fault::ALL[row.label as usize]);
                 match (doubt, persists) {
                     (Some(_), true) => continue,
                     (Some(doubt), false) => {
@@ -208,6 +237,21 @@ impl<'a> Verification<'a> {
             repair.finish(&mut persisting)?;
         }
         Ok(persisting)
+    }
+
+    /// A topic can start at offset 0 and still lack rows that were loaded into the table by other means.
+    fn refuse_mass_removal(&self, unit: usize, suspects: &mut Sorter, folded: &mut Folded) -> anyhow::Result<()> {
+        let (mut rows, mut doubts, mut unnamed) = (suspects.merge(unit)?, folded.doubts.merge(unit)?, 0);
+        while let Some(row) = rows.take_if(|_| true)? {
+            unnamed += u64::from(row.order == 1 && doubts.skip_to(row.edit.key())?.is_none());
+        }
+        let Unit { target, rows, .. } = &self.units[unit];
+        ensure!(
+            unnamed <= FEW_ROWS.max(rows * FEW_PERCENT / 100),
+            "no record names {unnamed} of the {rows} rows of table {}, so they may have been loaded by other means. Nothing was changed. If they must go, as after a change of `row_key`, pass --remove-extra-rows",
+            target.table
+        );
+        Ok(())
     }
 
     /// Below the stamps of all records that are not folded, in every partition.

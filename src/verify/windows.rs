@@ -7,7 +7,7 @@ use std::sync::Arc;
 use itertools::Itertools;
 
 use super::fold::Folded;
-use super::{Doubt, Verification};
+use super::{Doubt, Verification, label};
 use crate::clients::patiently;
 use crate::daemon::now;
 use crate::kafka::{Feed, Piece};
@@ -20,6 +20,8 @@ struct Span {
     partition: usize,
     offsets: Range<i64>,
     times: (i64, i64),
+    /// The latest of its first few events, of which one may be late.
+    first_time: i64,
 }
 
 /// The windows to compute, and from what.
@@ -51,9 +53,13 @@ impl Verification<'_> {
         };
         let knows_late = match plan.route.mappings[0].window.as_ref().and_then(|window| window.late_topic.as_ref()) {
             Some(topic) => self.clients.letters(plan, topic, |letter| {
-                Ok(late.extend(
-                    late_until(letter.cause).map(|closed| ((letter.partition as usize, letter.offset), closed)),
-                ))
+                // After a crash a record is judged again, and then no less strictly.
+                let known = late.entry((letter.partition as usize, letter.offset)).or_insert(i64::MIN);
+                *known = late_until(letter.cause)
+                    .filter(|_| letter.record.timestamp >= Some(state.began))
+                    .unwrap_or(i64::MIN)
+                    .max(*known);
+                Ok(())
             })?,
             None => false,
         };
@@ -64,7 +70,7 @@ impl Verification<'_> {
             folded,
             false,
         )?;
-        self.subjects[index].is_whole &= state.incomplete == WindowCheckpoint::NEVER;
+        self.units[self.subjects[index].units[0]].oldest_record = state.began;
         Ok(())
     }
 
@@ -99,10 +105,15 @@ impl Verification<'_> {
             let (until, count) = self.fill(&task, &mut panes, &mut spans)?;
             let window = subject.reader.plan.route.mappings[0].window.as_ref().expect("a windowed entry");
             if records.is_none() && !is_tail {
-                // Records that retention has removed are no later than this.
-                let firsts =
-                    spans.iter().unique_by(|span| span.partition).filter(|span| task.ranges[span.partition].start > 0);
-                task.incomplete = firsts.map(|span| span.times.0 + window.lateness).fold(task.incomplete, i64::max);
+                // Records that retention has removed are no later than a partition's first ones, if it has any left.
+                let latest_lost = |partition| {
+                    spans
+                        .iter()
+                        .find(|span| span.partition == partition)
+                        .map_or(i64::MAX, |span| span.first_time + window.lateness)
+                };
+                let trimmed = task.ranges.iter().positions(|range| range.start > 0);
+                task.incomplete = trimmed.map(latest_lost).fold(task.incomplete, i64::max);
             }
             records.get_or_insert(count);
             self.emit(&task, &mut panes, until, folded)?;
@@ -134,9 +145,10 @@ impl Verification<'_> {
                     panes.add(&mut events, position, (piece.partition, record.offset), after);
                 }
             }
+            let first_time = times.iter().flatten().take(10).copied().max().unwrap_or(0);
             if let Some(times) = times.iter().flatten().copied().minmax().into_option().filter(|_| is_first) {
                 let first = piece.chunk.records().next().expect("it has an event").offset;
-                spans.push(Span { partition: piece.partition, offsets: first..piece.through, times });
+                spans.push(Span { partition: piece.partition, offsets: first..piece.through, times, first_time });
             }
             let before = until;
             while panes.bytes() > self.clients.config.max_memory / 2
@@ -184,7 +196,7 @@ impl Verification<'_> {
                 if doubt != Some(Doubt::Changing) {
                     folded
                         .rows
-                        .push(subject.units[0], Spilled { edit, order: folded.order, label: subject.first_label })?;
+                        .push(subject.units[0], Spilled { edit, order: folded.order, label: label(task.subject, 0) })?;
                 }
             }
             panes.drop_through(end);
