@@ -8,7 +8,6 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::Deserialize;
 use ureq::tls::{Certificate, ClientCert, PemItem, PrivateKey, RootCerts, TlsConfig, TlsProvider};
 
-use crate::changelog::avro::{self, Schema};
 use crate::config::{RegistryConfig, Secret, Tls};
 use crate::trouble::{Cause, Result, Trouble};
 
@@ -34,10 +33,10 @@ struct Reference {
 /// One attempt, which blocks. What it finds, or that there is nothing to find, goes to `config.schemas`.
 pub fn fetch(config: &RegistryConfig, id: u32) -> Result<()> {
     let mut client = Client { config, agent: agent(config)?, asked: Vec::new(), texts: Vec::new() };
-    let found = client
+    client
         .gather(format!("schemas/ids/{id}"))
         .map_err(|trouble| trouble.about(format_args!("schema registry {}", config.url)))?;
-    config.schemas.learn(id, if found { Schema::parse(&client.texts) } else { Err(avro::unknown(id)) });
+    config.schemas.learn(id, &client.texts);
     Ok(())
 }
 
@@ -50,18 +49,18 @@ struct Client<'a> {
 }
 
 impl Client<'_> {
-    fn gather(&mut self, path: String) -> Result<bool> {
+    fn gather(&mut self, path: String) -> Result<()> {
         if self.asked.contains(&path) || self.asked.len() > MOST_REFERENCES {
-            return Ok(true);
+            return Ok(());
         }
-        let Reply { schema: Some(schema), references, .. } = self.get(&path)? else { return Ok(false) };
+        let Reply { schema: Some(schema), references, .. } = self.get(&path)? else { return Ok(()) };
         self.asked.push(path);
         for Reference { subject, version } in references {
             let subject = percent_encoding::utf8_percent_encode(&subject, percent_encoding::NON_ALPHANUMERIC);
             self.gather(format!("subjects/{subject}/versions/{version}"))?;
         }
         self.texts.push(schema);
-        Ok(true)
+        Ok(())
     }
 
     fn get(&self, path: &str) -> Result<Reply> {

@@ -50,6 +50,10 @@ pub(super) fn decode(value: Payload<'_>) -> Result<Decoded<'_>> {
             ));
         }
     };
+    Ok(Decoded::of_table(origin, changes(message, op, origin)))
+}
+
+fn changes<'a>(message: Message<'a>, op: Op, origin: Origin<'a>) -> Result<Vec<Change<'a>>> {
     let key_names = message.pk_names.into_iter().flatten().map(|name| name.0).collect_vec();
     let binary = message.mysql_type.map_or(Ok(Vec::new()), |types| binary_columns(types.get()))?;
     let mut old = message.old.unwrap_or_default().into_iter();
@@ -70,7 +74,7 @@ pub(super) fn decode(value: Payload<'_>) -> Result<Decoded<'_>> {
         };
         changes.extend(Change::keyed_by(&key_names, op, images, origin)?);
     }
-    Ok(Decoded::Changes(changes))
+    Ok(changes)
 }
 
 /// The columns whose strings hold one character for each byte.

@@ -12,6 +12,8 @@ pub enum Decoded<'a> {
     Changes(Vec<Change<'a>>),
     Skip(Skip),
     Truncate(Origin<'a>),
+    /// It matters only to the entries that read this table.
+    BadRows(Origin<'a>, BadRecord),
 }
 
 impl<'a> Decoded<'a> {
@@ -19,8 +21,12 @@ impl<'a> Decoded<'a> {
         match self {
             Decoded::Change(change) => std::slice::from_ref(change),
             Decoded::Changes(changes) => changes,
-            Decoded::Skip(_) | Decoded::Truncate(_) => &[],
+            Decoded::Skip(_) | Decoded::Truncate(_) | Decoded::BadRows(..) => &[],
         }
+    }
+
+    pub(super) fn of_table(origin: Origin<'a>, changes: Result<Vec<Change<'a>>>) -> Self {
+        changes.map_or_else(|bad| Decoded::BadRows(origin, bad), Decoded::Changes)
     }
 }
 

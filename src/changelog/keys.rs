@@ -11,6 +11,7 @@ use crate::value::{Encoding, Type, Value};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum KeyFormat {
+    Ignored,
     Json,
     /// One field in the bytes of Flink's `raw` format.
     Raw(String, Type),
@@ -23,6 +24,7 @@ pub enum KeyFormat {
 impl KeyFormat {
     pub fn describe(&self) -> String {
         match self {
+            KeyFormat::Ignored => "none".into(),
             KeyFormat::Json => "json".into(),
             KeyFormat::Raw(name, _) => format!("raw {name}"),
             KeyFormat::Csv { fields, delimiter } => format!("csv {} {delimiter}", fields.join(",")),
@@ -47,7 +49,7 @@ impl KeyReader {
         arena: &'a Bump,
     ) -> Result<Key<'a>> {
         let payload = match (&decoding.keys, &decoding.avro, key) {
-            (_, _, None) => return Ok(Key::Absent),
+            (_, _, None) | (Some(KeyFormat::Ignored), ..) => return Ok(Key::Absent),
             (Some(KeyFormat::Raw(name, of_type)), _, Some(key)) => {
                 return Ok(Key::Fields(vec![Field::new(name.into(), raw(key, of_type, arena)?, None)]));
             }

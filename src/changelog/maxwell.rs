@@ -51,13 +51,16 @@ pub(super) fn decode<'a>(key: Option<&'a [u8]>, value: Payload<'a>) -> Result<De
         Some(names) => names.into_iter().map(|name| name.0).collect(),
         None => key.and_then(key_names).unwrap_or_default(),
     };
-    let row = row::row(data, None)?;
-    let images = match (op, message.old) {
-        (Op::Delete, _) => (row, Row::new()),
-        (Op::Update, old) => (row::undo(&row, &json::parse(old.map_or("{}", RawValue::get))?), row),
-        _ => (Row::new(), row),
+    let changes = || {
+        let row = row::row(data, None)?;
+        let images = match (op, message.old) {
+            (Op::Delete, _) => (row, Row::new()),
+            (Op::Update, old) => (row::undo(&row, &json::parse(old.map_or("{}", RawValue::get))?), row),
+            _ => (Row::new(), row),
+        };
+        Ok(Change::keyed_by(&key_names, op, images, origin)?.collect())
     };
-    Ok(Decoded::Changes(Change::keyed_by(&key_names, op, images, origin)?.collect()))
+    Ok(Decoded::of_table(origin, changes()))
 }
 
 /// From `{"database": …, "pk.id": 1}`, or `["shop", "orders", [{"id": 1}]]`.

@@ -22,16 +22,24 @@ struct Message<'a> {
 
 pub(super) fn decode(value: Payload<'_>) -> Result<Decoded<'_>> {
     let message: Message<'_> = json::parse(value.json)?;
-    let time = message.op_ts.and_then(|time| time.0.parse::<jiff::civil::DateTime>().ok());
+    let time = message.op_ts.as_ref().and_then(|time| time.0.parse::<jiff::civil::DateTime>().ok());
     let millis = time.and_then(|time| jiff::tz::Offset::UTC.to_timestamp(time).ok()).map(|time| time.as_millisecond());
     let origin = Origin::Table { millis, database: None, table: message.table.get() };
+    Ok(if message.op_type.0 == "T" {
+        Decoded::Truncate(origin)
+    } else {
+        Decoded::of_table(origin, changes(message, origin))
+    })
+}
+
+fn changes<'a>(message: Message<'a>, origin: Origin<'a>) -> Result<Vec<Change<'a>>> {
     let before = row::row(message.before.unwrap_or_default(), None)?;
     let mut after = row::row(message.after.unwrap_or_default(), None)?;
     let op = match &*message.op_type.0 {
         "I" if !after.is_empty() => Op::Insert,
         "U" if !after.is_empty() => Op::Update,
         "D" if !before.is_empty() => Op::Delete,
-        "T" => return Ok(Decoded::Truncate(origin)),
+
         "I" | "U" | "D" => return Err(BadRecord::new("an operation has no row", "fix the producer")),
         _ => return Err(BadRecord::new("`op_type` is not I, U, D or T", "use GoldenGate's default operation letters")),
     };
@@ -42,7 +50,7 @@ pub(super) fn decode(value: Payload<'_>) -> Result<Decoded<'_>> {
     }
     let key_names = message.primary_keys.into_iter().flatten().map(|name| name.0).collect_vec();
     let changes = Change::keyed_by(&key_names, op, (before, after), origin)?;
-    Ok(Decoded::Changes(changes.map(|change| Change { compressed: op == Op::Update, ..change }).collect()))
+    Ok(changes.map(|change| Change { compressed: op == Op::Update, ..change }).collect())
 }
 
 /// What only the old row has did not change.

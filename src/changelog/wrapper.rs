@@ -36,10 +36,12 @@ impl Unwrapper {
         decoding: &Decoding,
     ) -> Result<Option<Payload<'a>>> {
         let bytes = bytes.unwrap_or_default();
-        let (json, schema) = match self.skip_known_schema(bytes) {
-            Some((payload, known)) => (json::utf8(payload)?, Some(known)),
-            None => self.parse(json::utf8(bytes)?, decoding.format)?,
-        };
+        let (json, schema) =
+            match self.skip_known_schema(bytes).filter(|_| !decoding.ignore_schema || decoding.format.is_debezium()) {
+                Some((payload, known)) => (json::utf8(payload)?, Some(known)),
+                None if decoding.ignore_schema && !decoding.format.is_debezium() => (json::utf8(bytes)?, None),
+                None => self.parse(json::utf8(bytes)?, decoding.format)?,
+            };
         let schema = match schema.map(|known| &self.schemas[known].1) {
             Some(Type::Struct(members)) if !decoding.ignore_schema => Some(&**members),
             _ => None,

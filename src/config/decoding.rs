@@ -22,6 +22,7 @@ pub struct RegistryConfig {
 
 pub(super) fn registry(entry: &mut Section<'_>) -> Option<RegistryConfig> {
     let given = entry.has("schema_registry");
+    let plain = entry.rest().remove("ignore_schema").is_some_and(|value| values::boolean(value) == Ok(true));
     let mut section = entry.section_or("schema_registry", "url");
     let url = if given { section.require("url", "\"https://registry-1:8081\"", url) } else { section.take("url", url) };
     let login = section.take("user", values::word).zip(section.take("password", secret::text));
@@ -30,7 +31,7 @@ pub(super) fn registry(entry: &mut Section<'_>) -> Option<RegistryConfig> {
     section.only_with("tls", url.as_ref().is_none_or(|url| url.starts_with("https:")), "an https:// URL");
     let tls = tls::read(&mut section, "tls");
     let url = url?;
-    Some(RegistryConfig { schemas: Arc::new(Schemas::of_registry(&url)), url, login, tls })
+    Some(RegistryConfig { schemas: Arc::new(Schemas::of_registry(&url, plain)), url, login, tls })
 }
 
 /// The URL is not repeated, since it may hold a password.
@@ -63,7 +64,7 @@ pub(super) fn read(
     section.only_with("unavailable_value", format.is_none_or(Format::is_debezium), "Debezium's formats");
     let placeholder = section.take("unavailable_value", placeholder).unwrap_or_default();
     let keys = keys(section, slots);
-    section.only_with("ignore_schema", registry.is_none(), "JSON: Avro cannot be read without its schema");
+
     let ignore_schema = section.take("ignore_schema", values::boolean).unwrap_or(false);
     let wants_document_id = format == Some(Format::Debezium) && slots.find("_id").is_some();
     Some(Decoding {
@@ -87,7 +88,8 @@ fn placeholder(value: Value) -> Parsed<Placeholder> {
 }
 
 fn keys(section: &mut Section<'_>, slots: &Slots) -> Option<KeyFormat> {
-    let format = section.take("key_format", |value| choice(value, &["json", "raw", "csv"].map(|name| (name, name))));
+    let format =
+        section.take("key_format", |value| choice(value, &["json", "raw", "csv", "none"].map(|name| (name, name))));
     let delimiter = section.take("key_delimiter", |value| match *values::string(value)?.as_bytes() {
         [delimiter] => Ok(delimiter),
         _ => Err("must be one ASCII character".into()),
@@ -102,7 +104,7 @@ fn keys(section: &mut Section<'_>, slots: &Slots) -> Option<KeyFormat> {
         json => {
             section.take("key_fields", values::names);
             section.only_with("key_fields", false, "key_format = \"raw\" or \"csv\"");
-            json.map(|_| KeyFormat::Json)
+            json.map(|name| if name == "json" { KeyFormat::Json } else { KeyFormat::Ignored })
         }
     }
 }

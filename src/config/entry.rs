@@ -93,6 +93,11 @@ impl Entry {
 
         let sole_writer = section.take("sole_writer", values::boolean).unwrap_or(false);
         let start = section.take("start", start).unwrap_or(Start::Earliest);
+        if matches!(start, Start::Group { .. })
+            && mapping.as_ref().is_some_and(|mapping| mapping.old_key == Some(OldKey::Index))
+        {
+            section.problem("start", "the index would lack the rows that the other group wrote, and their deletes would be lost. Use \"earliest\"");
+        }
         let skip =
             section.take("skip", |value| values::names(value)?.iter().map(|item| skipped(item, is_pattern)).collect());
         let on_error = on_error(&mut section);

@@ -7,7 +7,7 @@ use itertools::Itertools;
 
 use super::entry::SHARED_TABLE_REMEDY;
 use super::{Config, Entry, Problem, RegistryConfig, Start, create};
-use crate::edit::{ColumnName, Layout, TableName, TableSpec, Target};
+use crate::edit::{Layout, TableName, TableSpec, Target};
 use crate::mapping::{INDEX_BUCKETS, OldKey, Route};
 
 const ENTRIES_PER_TOPIC: usize = 1000;
@@ -19,6 +19,8 @@ pub struct Plan {
     pub start: Start,
     /// Each with whether keys are Avro too.
     pub registries: Vec<(Arc<RegistryConfig>, bool)>,
+    /// For each entry, whether topics that do not exist now may have written to its table.
+    pub shares_table: Vec<bool>,
     settings: Vec<toml::Table>,
 }
 
@@ -230,6 +232,7 @@ fn plan(mut own: Vec<&Use<'_>>, all: &[Use<'_>], entries: &[&Entry]) -> Result<P
     Ok(Plan {
         route: Arc::new(route),
         start: first.start.clone(),
+        shares_table: own.iter().map(|used| used.entry.topic().is_none() && used.entry.keeps_topics_apart).collect(),
         registries: own.iter().filter_map(registry).collect(),
         settings,
     })
@@ -248,7 +251,7 @@ fn indexes(own: &[&Use<'_>], all: &[Use<'_>]) -> Result<Vec<Arc<Target>>, Proble
                 format!("another entry uses {table}, which this one needs for its index. Set `index_table`"),
             ));
         }
-        let layout = Layout { family: None, listed: vec![ColumnName { family: "k".into(), qualifier: "k".into() }] };
+        let layout = Layout { family: Some("k".into()), listed: Vec::new() };
         let spec = TableSpec {
             families: ["k".into()].into(),
             splits: create::salted(4, INDEX_BUCKETS),

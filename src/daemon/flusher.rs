@@ -1,6 +1,5 @@
 //! Carries a flush to HBase and to the dead-letter topic, retrying for as long as it takes.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -12,7 +11,7 @@ use crate::hbase::{Store, TableInfo, Tables};
 use crate::kafka::DeadLetters;
 use crate::lookup::Lookups;
 use crate::mapping::Route;
-use crate::partition::{DeadLetter, Flush, Receipt};
+use crate::partition::{DeadLetter, Flush, Indexed, Receipt};
 use crate::telemetry::metrics;
 use crate::trouble::Trouble;
 
@@ -91,28 +90,23 @@ impl Flusher {
         let expires = self.prepare(route, report).await;
         let indexed = self.read_indexes(route, &flush, report).await;
         let large = flush.bytes() > LARGE_FLUSH;
-        let sort = || {
-            flush.follow_moves(indexed);
-            flush.batches(&route.targets, &expires, cache_capacity)
-        };
-        let batches = if large { tokio::task::block_in_place(sort) } else { sort() };
+        let mut sort =
+            || (flush.follow_moves(&indexed, &route.targets), flush.batches(&route.targets, &expires, cache_capacity));
+        let (notes, batches) = if large { tokio::task::block_in_place(sort) } else { sort() };
         // An index forgets a row key only once that row is gone.
         let (indexes, rows) = batches.into_iter().partition(|batch| route.is_index(batch.rows[0].target()));
-        if self.write_all(route, rows, report).await + self.write_all(route, indexes, report).await > 0 {
-            flush.distrust_cache();
+        for stage in [notes, rows, indexes] {
+            if self.write_all(route, stage, report).await > 0 {
+                flush.distrust_cache();
+            }
         }
         send_letters(&self.dead_letters, route, route.on_error.topic(), &mut flush.letters, report).await;
         metrics::flushed(&route.topic, started.elapsed());
         flush.into_receipt()
     }
 
-    async fn read_indexes(
-        &self,
-        route: &Route,
-        flush: &Flush,
-        report: Report<'_>,
-    ) -> HashMap<(usize, Vec<u8>), Vec<u8>> {
-        let mut indexed = HashMap::new();
+    async fn read_indexes(&self, route: &Route, flush: &Flush, report: Report<'_>) -> Indexed {
+        let mut indexed = Indexed::new();
         for (index, keys) in flush.index_keys() {
             let target = &route.targets[index];
             for keys in keys.chunks(INDEX_ROWS_PER_READ) {
@@ -124,8 +118,9 @@ impl Flusher {
                         Err(trouble) => retries.back_off(trouble.about(format!("table {}", target.table))).await,
                     }
                 };
-                indexed
-                    .extend(rows.into_iter().flatten().map(|cell| ((index, cell.row.to_vec()), cell.value.to_vec())));
+                rows.into_iter()
+                    .flatten()
+                    .for_each(|cell| indexed.entry((index, cell.row.to_vec())).or_default().push(cell.value.to_vec()));
             }
         }
         indexed

@@ -23,6 +23,8 @@ const INLINE_BYTES: usize = 16 << 10;
 const MOST_BYTES_IN_FLIGHT: usize = 4 << 20;
 /// A job that has waited this long for a server gives its place up, and its topic pauses.
 const OVERDUE: Duration = Duration::from_secs(2);
+/// Other topics' records wait in the same queue. A pause costs a refetch, so it comes this early only for their sake.
+const OVERDUE_AMONG_OTHERS: Duration = Duration::from_millis(250);
 
 pub(super) struct Intake {
     runtime: Handle,
@@ -73,6 +75,12 @@ pub(super) enum Stopped {
     Notice(Notice),
 }
 
+impl MappedJob {
+    pub(super) fn was_overdue(&self) -> bool {
+        matches!(self.place, Place::Overdue { .. })
+    }
+}
+
 impl Arrivals {
     /// The result that is next in line, with the size that its records had.
     pub(super) fn next(&mut self) -> Option<(Mapped, usize)> {
@@ -118,7 +126,9 @@ impl Intake {
             }
         };
         let (waiting, plain): (Vec<_>, Vec<_>) = parts.into_values().partition(|part| part.reader.may_wait());
-        waiting.into_iter().for_each(|part| self.start_waiting_job(part));
+        waiting.into_iter().for_each(|part| {
+            self.start_waiting_job(part, if slots.has_several_topics() { OVERDUE_AMONG_OTHERS } else { OVERDUE })
+        });
         if !plain.is_empty() {
             self.start_job(plain);
         }
@@ -160,12 +170,12 @@ impl Intake {
         }
     }
 
-    fn start_waiting_job(&mut self, part: Part) {
+    fn start_waiting_job(&mut self, part: Part, patience: Duration) {
         let (mut place, mailbox) = (self.take_place(part.chunk.size()), self.mailbox.clone());
         self.runtime.spawn(async move {
             let mapped = {
                 let mut mapping = std::pin::pin!(map_until_done(&part, &mailbox));
-                match tokio::time::timeout(OVERDUE, &mut mapping).await {
+                match tokio::time::timeout(patience, &mut mapping).await {
                     Ok(mapped) => mapped,
                     Err(_) => {
                         let topic = || part.reader.plan.route.topic.clone();

@@ -210,7 +210,13 @@ impl PollLoop {
             Event::GroupOffsets(_) => {}
             Event::Positions(lookup, positions) => self.take_over(lookup, positions)?,
             Event::LatePositions(lookup, positions) => self.take_over_late(lookup, positions),
-            Event::Mapped(job) => self.intake.deliver(job, &mut self.slots).into_iter().for_each(|id| self.merge(id)),
+            Event::Mapped(job) => {
+                // Its topic's other partitions may read on too.
+                if job.was_overdue() {
+                    self.next_tick = Instant::now();
+                }
+                self.intake.deliver(job, &mut self.slots).into_iter().for_each(|id| self.merge(id));
+            }
             Event::Overdue(topic, place) => {
                 self.intake.note_overdue(topic, place);
                 self.next_tick = Instant::now();

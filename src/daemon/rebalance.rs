@@ -39,9 +39,12 @@ impl PollLoop {
 
     pub(super) fn take_over(&mut self, lookup: Lookup, mut positions: Vec<Position>) -> anyhow::Result<()> {
         self.membership = Membership::Steady;
+        // A reload may have removed a topic since it was asked for.
+        positions.retain(|position| self.topics.reader(&position.id.topic).is_some());
         positions.sort_by(|a, b| a.id.cmp(&b.id));
         self.member.assign(&positions)?;
         self.open_slots(lookup, positions);
+        self.topics.drop_unused_readers();
         Ok(())
     }
 

@@ -7,6 +7,7 @@ use tokio::task::AbortHandle;
 
 use super::intake::Arrivals;
 use super::survey::Lookup;
+use crate::config::Start;
 use crate::kafka::{PartitionId, Position, TopicInfo};
 use crate::partition::{Checkpoint, Commit, Flush, Partition, Urgency};
 use crate::reader::Reader;
@@ -51,6 +52,8 @@ pub(super) struct Slot {
     pub(super) began_at: i64,
     /// Its flush, or before the first one the look at its tables.
     pub(super) task: Option<Task>,
+    /// As in the checkpoint.
+    from: i64,
     pace: Pace,
     merging_since: Option<Instant>,
 }
@@ -91,8 +94,14 @@ struct Pace {
 
 impl Slot {
     pub(super) fn new(position: Position, reader: Arc<Reader>, now: i64) -> Slot {
-        let Position { id, offset, inherited, topic, .. } = position;
+        let Position { id, offset, inherited, topic, was_committed } = position;
+        let passes_over = !was_committed && matches!(reader.plan.start, Start::Latest | Start::At(_));
         Slot {
+            from: if passes_over {
+                offset
+            } else {
+                inherited.iter().flatten().next().map_or(0, |checkpoint| checkpoint.from)
+            },
             partition: Partition::new(
                 offset,
                 inherited.as_ref().ok().and_then(Option::as_ref),
@@ -166,6 +175,7 @@ impl Slot {
         Checkpoint {
             ceiling: commit.ceiling,
             floor: commit.floor,
+            from: self.from,
             windows: None,
             letters_in_a_row: commit.progress.letters_in_a_row,
             mapping: self.reader.fingerprint.clone(),

@@ -58,6 +58,10 @@ impl Slots {
         self.all.iter_mut().map(|(id, slot)| (*id, slot))
     }
 
+    pub(super) fn has_several_topics(&self) -> bool {
+        self.by_topic.values().filter(|owned| !owned.is_empty()).nth(1).is_some()
+    }
+
     pub(super) fn is_empty(&self) -> bool {
         self.all.is_empty()
     }

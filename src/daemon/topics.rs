@@ -57,6 +57,12 @@ impl Topics {
         std::mem::replace(&mut self.subscribed, subscribed) != self.subscribed
     }
 
+    /// For when the group has settled. It frees the caches of the entries that have gone.
+    pub(super) fn drop_unused_readers(&mut self) {
+        self.readers
+            .retain(|topic, reader| self.subscribed.binary_search(topic).is_ok() || Arc::strong_count(reader) > 1);
+    }
+
     pub(super) fn are_known(&self) -> bool {
         self.current.is_some()
     }

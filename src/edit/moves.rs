@@ -4,8 +4,9 @@ use super::{Cell, Column, EditBuilder, Kind, RowEdit};
 
 const UPSERT: Column<'static> = Column::Listed(0);
 const LEAVING: Column<'static> = Column::Listed(1);
-/// The one cell of an index row.
-const ROW_KEY: Column<'static> = Column::Listed(0);
+/// An index row has the row key in this cell. While a flush is under way, it has a cell named after the next row key too.
+const ROW_KEY: &[u8] = b"k";
+const NEXT_ROW_KEY: &[u8] = b"n";
 
 impl RowEdit {
     /// `leaving` is what becomes of the old row if it is not the one upserted. Its own key is not used.
@@ -17,18 +18,28 @@ impl RowEdit {
         builder.finish(Kind::Move)
     }
 
-    /// Gives the edits that a move stands for, and takes `row_key` from what the index held to what it must hold.
+    /// Gives the edits that a move stands for, and takes `row_keys` from where the row may be to where it is now.
     ///
     /// The index is written even where it seems right: a former owner's write to it may still be on its way.
-    pub fn follow(&self, row_key: &mut Option<Vec<u8>>, mut emit: impl FnMut(RowEdit)) {
+    pub fn follow(&self, row_keys: &mut Vec<Vec<u8>>, mut emit: impl FnMut(RowEdit)) {
         let part = |column| Some(RowEdit::from_bytes(self.cells().find(|cell| cell.column == column)?.value?.into()));
         let upsert = part(UPSERT);
-        let old_key = std::mem::replace(row_key, upsert.as_ref().map(|upsert| upsert.key().to_vec()));
-        if let Some((old_key, leaving)) = old_key.filter(|old| Some(old) != row_key.as_ref()).zip(part(LEAVING)) {
-            emit(leaving.with_key(&old_key));
+        let old_keys = std::mem::replace(row_keys, upsert.iter().map(|upsert| upsert.key().to_vec()).collect());
+        for old_key in old_keys.iter().filter(|old| !row_keys.contains(old)) {
+            part(LEAVING).into_iter().for_each(|leaving| emit(leaving.with_key(old_key)));
         }
         upsert.filter(|upsert| !upsert.is_empty_patch()).into_iter().for_each(&mut emit);
-        emit(self.with_cells(Kind::Replace, [Cell { column: ROW_KEY, value: row_key.as_deref() }].into_iter()));
+        emit(self.with_cells(
+            Kind::Replace,
+            row_keys.iter().map(|key| Cell { column: Column::Field(ROW_KEY), value: Some(key) }),
+        ));
+    }
+
+    /// Notes in a move's index row that this row is about to be written. After a crash, compaction may have removed
+    /// the record that would tell.
+    pub fn announce(&self, row_key: &[u8]) -> RowEdit {
+        let name = [NEXT_ROW_KEY, row_key].concat();
+        self.with_cells(Kind::Patch, [Cell { column: Column::Field(&name), value: Some(row_key) }].into_iter())
     }
 
     /// What an edit does to a row that has no past, without the index's own share.
@@ -37,7 +48,7 @@ impl RowEdit {
             return vec![self];
         }
         let mut edits = Vec::new();
-        self.follow(&mut None, |edit| edits.push(edit));
+        self.follow(&mut Vec::new(), |edit| edits.push(edit));
         edits.pop();
         edits
     }

@@ -26,7 +26,8 @@ pub(super) struct Cache {
     /// Rows that this process has written since the load began, for which `whole` does not count.
     rewritten: HashSet<Key>,
     bytes: usize,
-    limit: usize,
+    /// Shared with the other caches, and with their owner.
+    memory: Arc<usize>,
     /// How often it was cleared.
     generation: u64,
     /// With the row's place in its batch.
@@ -40,18 +41,14 @@ pub(super) fn size(key: &[u8], row: &Match) -> usize {
 }
 
 impl Cache {
-    pub(super) fn new(settings: CacheSettings) -> Cache {
+    pub(super) fn new(settings: CacheSettings, memory: Arc<usize>) -> Cache {
         let (rewritten, reading, writing) = Default::default();
         let recent = LruCache::unbounded_with_hasher(Default::default());
-        Cache { settings, recent, whole: None, rewritten, bytes: 0, limit: 0, generation: 0, reading, writing }
-    }
-
-    pub(super) fn set_limit(&mut self, bytes: usize) {
-        self.limit = bytes;
+        Cache { settings, recent, whole: None, rewritten, bytes: 0, memory, generation: 0, reading, writing }
     }
 
     pub(super) fn limit(&self) -> usize {
-        self.limit
+        *self.memory / (Arc::strong_count(&self.memory) - 1).max(1)
     }
 
     /// `None` if the table must be asked.
@@ -88,7 +85,7 @@ impl Cache {
         self.bytes += size(&key, &row);
         let ttl = if row.is_some() { self.settings.ttl } else { self.settings.missing_ttl };
         self.recent.put(key, (row, read_at + ttl));
-        while (self.recent.len() > self.settings.rows || self.bytes > self.limit)
+        while (self.recent.len() > self.settings.rows || self.bytes > self.limit())
             && let Some((key, (row, _))) = self.recent.pop_lru()
         {
             self.bytes -= size(&key, &row);
@@ -126,17 +123,11 @@ impl Cache {
 
     /// Also begins a load, which `finish_load` may then end.
     pub(super) fn clear(&mut self) {
-        let writing = std::mem::take(&mut self.writing);
-        let rewritten: HashSet<_> = writing.keys().filter(|_| self.settings.mode == CacheMode::All).cloned().collect();
-        let bytes = rewritten.iter().map(|key| size(key, &None)).sum();
-        *self = Cache {
-            limit: self.limit,
-            writing,
-            rewritten,
-            bytes,
-            generation: self.generation + 1,
-            ..Cache::new(self.settings.clone())
-        };
+        self.recent.clear();
+        self.reading.clear();
+        self.rewritten = self.writing.keys().filter(|_| self.settings.mode == CacheMode::All).cloned().collect();
+        (self.whole, self.generation) = (None, self.generation + 1);
+        self.bytes = self.rewritten.iter().map(|key| size(key, &None)).sum();
     }
 
     pub(super) fn generation(&self) -> u64 {

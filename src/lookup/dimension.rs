@@ -34,8 +34,9 @@ struct Upkeep {
 }
 
 impl Dimension {
-    pub(super) fn new(lookup: Arc<Lookup>, store: Arc<dyn Store>) -> Dimension {
-        let (metrics, cache) = (LookupMetrics::new(&lookup.table), Mutex::new(Cache::new(lookup.cache.clone())));
+    pub(super) fn new(lookup: Arc<Lookup>, store: Arc<dyn Store>, memory: Arc<usize>) -> Dimension {
+        let (metrics, cache) =
+            (LookupMetrics::new(&lookup.table), Mutex::new(Cache::new(lookup.cache.clone(), memory)));
         Dimension { lookup, metrics, store, cache, breaker: Breaker::new(), upkeep: Default::default() }
     }
 

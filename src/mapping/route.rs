@@ -66,6 +66,12 @@ impl Route {
             .then(|| self.mappings.len() + self.mappings[..entry].iter().filter(indexed).count())
     }
 
+    /// For each target, its entry.
+    pub fn owners(&self) -> impl Iterator<Item = usize> {
+        let entries = 0..self.mappings.len();
+        entries.clone().chain(entries.filter(|&entry| self.index_of(entry).is_some()))
+    }
+
     pub fn skips(&self, record: &Record<'_>) -> bool {
         self.skip.contains(&(record.partition, record.offset))
     }
@@ -133,13 +139,13 @@ impl Mapper {
         Ok(mapping.passes_over(&decoded)?.map_or(Ok(decoded), Err))
     }
 
-    /// Shows `visit` each row of the record that passes the entry's `where`.
+    /// Shows `visit` each row of the record, with whether it passes the entry's `where`.
     pub fn visit(
         &mut self,
         mapping: &Mapping,
         topic: &str,
         record: &Record<'_>,
-        mut visit: impl FnMut(&Image<'_, '_>) -> Result<()>,
+        mut visit: impl FnMut(&Image<'_, '_>, bool) -> Result<()>,
     ) -> Result<Effect> {
         let decoded = match self.decode(mapping, record)? {
             Ok(decoded) => decoded,
@@ -149,8 +155,10 @@ impl Mapper {
         for change in decoded.changes().iter().filter(|change| !change.after.is_empty()) {
             let source = Source::new(mapping, topic, record, change);
             let image = source.image_of_after();
-            if source.passes(&image)? {
-                effect = visit(&image).map(|()| Effect::Upserted)?;
+            let passes = source.passes(&image)?;
+            visit(&image, passes)?;
+            if passes {
+                effect = Effect::Upserted;
             }
         }
         Ok(effect)
@@ -169,7 +177,7 @@ impl Mapping {
     fn passes_over(&self, decoded: &Decoded<'_>) -> Result<Option<Skip>> {
         let (origin, op) = match (decoded, decoded.changes().first()) {
             (Decoded::Skip(reason), _) => return Ok(Some(*reason)),
-            (Decoded::Truncate(origin), _) => (origin, None),
+            (Decoded::Truncate(origin) | Decoded::BadRows(origin, _), _) => (origin, None),
             (_, Some(change)) => (&change.origin, Some(change.op)),
             (_, None) => return Ok(Some(Skip::NoRows)),
         };
@@ -177,6 +185,7 @@ impl Mapping {
             // It does not say which table it is from, and it follows a delete that does.
             (Some(_), Some(Op::Tombstone)) => Ok(Some(Skip::Tombstone)),
             (Some(wanted), _) if !wanted.is_match(&origin.table().ok_or_else(nameless)?) => Ok(Some(Skip::OtherTable)),
+            (_, None) if let Decoded::BadRows(_, bad) = decoded => Err(bad.clone()),
             (_, None) if self.ignore_truncate => Ok(Some(Skip::Truncate)),
             (_, None) => Err(truncated()),
             _ => Ok(None),

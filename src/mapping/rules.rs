@@ -172,7 +172,8 @@ Some(_) if self.index.is_some() => self.source.index_key(key, &mut self.workspac
             let removal = RowWriter::new(self.source, self.target, &[], &mut self.workspace.scratch).remove();
             return Ok(self.move_row(None, Some(removal), Effect::Deleted));
         }
-        let leaving = self.leaving(&[])?;
+        // An insert had no row, whatever the index has kept from before a truncate.
+        let leaving = self.leaving(&[])?.filter(|_| self.source.change.op != Op::Insert);
         self.source.computed_row_key(after, &mut self.workspace.key)?;
         let row = RowWriter::new(self.source, self.target, &self.workspace.key, &mut self.workspace.scratch);
         let upsert = row.upsert(after, if past == Past::Present { Past::Unknown } else { past })?;
@@ -189,7 +190,12 @@ Some(_) if self.index.is_some() => self.source.index_key(key, &mut self.workspac
         let keyed_by = self.keyed_by()?;
         let mut past = match change.op {
             Op::Insert => Past::Absent,
-            Op::Update if mapping.old_key == Some(OldKey::Before) && change.before()?.is_none() => {
+            // GoldenGate sends none unless the key changes.
+            Op::Update
+                if mapping.old_key == Some(OldKey::Before)
+                    && change.before()?.is_none()
+                    && !(change.compressed && keyed_by == KeyedBy::RecordKey) =>
+            {
                 return Err(BadRecord::new(
                     "an update has no `before` image, which old_key = \"before\" needs",
                     FULL_IMAGES,

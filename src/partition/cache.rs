@@ -24,6 +24,10 @@ impl Cache {
         }
     }
 
+    pub(super) fn forget(&mut self, row: &RowEdit) -> Option<RowEdit> {
+        self.recent.take(row).or_else(|| self.older.take(row))
+    }
+
     /// Remembers the edit as written, and returns what is left of it to write.
     pub(super) fn reduce(
         &mut self,
@@ -35,7 +39,7 @@ impl Cache {
         if capacity == 0 {
             return Some(edit);
         }
-        let known = self.recent.take(&edit).or_else(|| self.older.take(&edit));
+        let known = self.forget(&edit);
         if edit.is_delete() || (known.is_none() && !target.sole_writer && !target.layout.needs_markers(&edit)) {
             return Some(edit);
         }

@@ -25,6 +25,9 @@ pub struct Checkpoint {
     /// Above the timestamps from the records before the offset, and below those from here on. 0 if unknown.
     #[serde(skip_serializing_if = "is_zero")]
     pub floor: i64,
+    /// The records before this offset were passed over on purpose, so the table is not held against them.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub from: i64,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub windows: Option<WindowCheckpoint>,
 }

@@ -18,6 +18,9 @@ pub struct Flush {
     trust_cache: bool,
 }
 
+/// For an index's target and a key in it, the row keys that it holds.
+pub type Indexed = HashMap<(usize, Vec<u8>), Vec<Vec<u8>>>;
+
 /// Proof that a flush is over.
 pub struct Receipt(pub(super) Cache);
 
@@ -41,14 +44,21 @@ impl Flush {
             .into_group_map()
     }
 
-    /// Turns the moves into edits of rows and of the index. `indexed` has the row keys that the index holds.
-    pub fn follow_moves(&mut self, mut indexed: HashMap<(usize, Vec<u8>), Vec<u8>>) {
-        for edit in std::mem::take(&mut self.rows.moves) {
-            let place = (edit.target(), edit.key().to_vec());
-            let mut row_key = indexed.remove(&place);
-            edit.follow(&mut row_key, |edit| self.rows.merge(edit));
-            indexed.extend(row_key.map(|row_key| (place, row_key)));
+    /// Turns the moves into edits of rows and of the index. Returns what must be in the index before any row is written.
+    pub fn follow_moves(&mut self, indexed: &Indexed, targets: &[Arc<Target>]) -> Vec<Batch> {
+        let (moves, mut current) = (std::mem::take(&mut self.rows.moves), HashMap::new());
+        let stored = |edit: &RowEdit| indexed.get(&(edit.target(), edit.key().to_vec())).cloned().unwrap_or_default();
+        for edit in &moves {
+            let (_, row_keys) = current.entry(edit.identity()).or_insert_with(|| (edit, stored(edit)));
+            edit.follow(row_keys, |edit| self.rows.merge(edit));
         }
+        let changed = current.into_values().filter(|(edit, row_keys)| *row_keys != stored(edit));
+        let notes = changed.filter_map(|(edit, row_keys)| {
+            // Written in full, the index row clears the note again.
+            self.cache.forget(edit);
+            Some(edit.announce(row_keys.first()?))
+        });
+        Batch::sorted(notes, targets, self.stamp - 1)
     }
 
     /// Takes the rows out. `expires` tells for each target whether its cells have a TTL, which rewriting renews.

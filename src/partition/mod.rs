@@ -16,7 +16,7 @@ pub use checkpoint::Checkpoint;
 use chunk::Verdict;
 pub use chunk::{Chunk, DeadLetter, Header, Mapped};
 pub use clock::{Clock, LEASE};
-pub use flush::{Flush, Receipt};
+pub use flush::{Flush, Indexed, Receipt};
 
 /// A partition with no record for this long lets its lease lapse, so that idle topics cause few commits.
 const IDLE: i64 = 60_000;

@@ -14,6 +14,10 @@ pub struct WindowCheckpoint {
     pub written: i64,
     /// The windows that start by then may have records from before the first one that was read.
     pub incomplete: i64,
+    /// Reading began where retention had cut the log, and so at another time in each partition.
+    pub trimmed: bool,
+    /// The wall clock when reading began. Older letters are from before a rewind.
+    pub began: i64,
     /// The first and the last end of a window that a record came too late for.
     pub late: Option<(i64, i64)>,
     /// For each partition.
@@ -33,13 +37,27 @@ impl WindowCheckpoint {
     /// Before any time that a record can have.
     pub const NEVER: i64 = -(1 << 52);
 
-    /// For `incomplete`: reading began in the middle of the log, and no event has shown yet what that misses.
+    /// For `incomplete`: reading began in the middle of the log, and no window has closed yet.
     pub(super) const UNDECIDED: i64 = Self::NEVER + 1;
 
-    pub fn starting_at(shape: String, offsets: impl IntoIterator<Item = i64>) -> WindowCheckpoint {
+    pub fn starting_at(
+        shape: String,
+        offsets: impl IntoIterator<Item = i64>,
+        trimmed: bool,
+        began: i64,
+    ) -> WindowCheckpoint {
         let marks: Vec<_> = offsets.into_iter().map(|offset| Mark { replay: offset, cut: offset }).collect();
         let incomplete = if marks.iter().any(|mark| mark.cut > 0) { Self::UNDECIDED } else { Self::NEVER };
-        WindowCheckpoint { shape, closed: Self::NEVER, written: Self::NEVER, incomplete, late: None, marks }
+        WindowCheckpoint {
+            shape,
+            closed: Self::NEVER,
+            written: Self::NEVER,
+            incomplete,
+            trimmed,
+            began,
+            late: None,
+            marks,
+        }
     }
 }
 

@@ -49,8 +49,15 @@ impl Events {
         let (window, zone) = (mapping.window.as_ref().expect("a windowed entry"), mapping.slots.time_zone.as_ref());
         for record in chunk.records() {
             let mut event = None;
-            let add = |row: &Image<'_, '_>| {
-                events.add(window, row, zone, latest_allowed(window, &record, now)).map(|added| event = Some(added))
+            let add = |row: &Image<'_, '_>, passes: bool| match events.note_time(
+                window,
+                row,
+                zone,
+                latest_allowed(window, &record, now),
+            ) {
+                // A record that is left out still shows how far its partition has come.
+                _ if !passes => Ok(()),
+                time => events.add(window, row, time?).map(|added| event = Some(added)),
             };
             let outcome = if route.skips(&record) {
                 Ok(Effect::Skipped(Skip::Listed))
@@ -66,13 +73,13 @@ impl Events {
         events
     }
 
-    fn add(
+    fn note_time(
         &mut self,
         window: &Window,
         row: &Image<'_, '_>,
         zone: Option<&TimeZone>,
         latest_allowed: i64,
-    ) -> Result<Verdict> {
+    ) -> Result<i64> {
         let (stated, is_instant) = read_time(window, row).map_err(|bad| bad.within("setting", "time"))?;
         let time = if is_instant { wall_clock(stated, zone) } else { stated };
         if stated > if is_instant { latest_allowed } else { wall_clock(latest_allowed, zone) } {
@@ -81,6 +88,11 @@ impl Events {
                 "check the unit of `time` and the entry's `time_zone`, or raise `max_future`",
             ));
         }
+        self.latest = self.latest.max(Some((stated, is_instant)));
+        Ok(time)
+    }
+
+    fn add(&mut self, window: &Window, row: &Image<'_, '_>, time: i64) -> Result<Verdict> {
         let (values, group_start) = (self.values.len(), self.groups.len());
         for (_, part) in &window.group_by {
             let (value, start) = (owned(part.evaluate(row)?)?, self.groups.len());
@@ -109,7 +121,6 @@ impl Events {
         if !types().eq(self.types.iter().cloned()) {
             self.types = types().collect();
         }
-        self.latest = self.latest.max(Some((stated, is_instant)));
         Ok(Verdict::Event { time, group: group_start..self.groups.len(), values })
     }
 

@@ -44,8 +44,8 @@ struct Source {
     watermark: Option<i64>,
     at_end_since: Option<i64>,
     letters_in_a_row: u32,
-    /// It began in the middle of its log, and has shown no event yet.
-    lacks_history: bool,
+    /// The time of its first event, where it began in the middle of its log.
+    first_time: Option<i64>,
 }
 
 #[derive(Default)]
@@ -94,9 +94,12 @@ impl Windower {
 
     /// Reading goes on at each mark's `replay`.
     pub fn new(route: Arc<Route>, state: WindowCheckpoint, ceiling: i64, memory: usize) -> Windower {
-        let source = |mark: &Mark| {
-            let lacks_history = state.incomplete == WindowCheckpoint::UNDECIDED && mark.cut > 0;
-            Source { read: mark.replay, watermark: None, at_end_since: None, letters_in_a_row: 0, lacks_history }
+        let source = |mark: &Mark| Source {
+            read: mark.replay,
+            watermark: None,
+            at_end_since: None,
+            letters_in_a_row: 0,
+            first_time: None,
         };
         Windower {
             panes: Panes::new(Arc::clone(&route)),
@@ -128,6 +131,12 @@ impl Windower {
         for (position, record) in chunk.records().enumerate() {
             if self.halt.is_some() {
                 return;
+            }
+            if let Verdict::Event { time, .. } = events.verdicts[position]
+                && self.state.incomplete == WindowCheckpoint::UNDECIDED
+                && self.state.marks[partition].replay > 0
+            {
+                self.sources[partition].first_time.get_or_insert(time);
             }
             // The former owner has dealt with these: they were in time for every window that is not yet written.
             if record.offset < self.state.marks[partition].cut {
@@ -162,9 +171,6 @@ impl Windower {
     ) {
         let (window, source) = (self.panes.window(), &mut self.sources[partition]);
         source.letters_in_a_row = 0;
-        if std::mem::take(&mut source.lacks_history) && self.closed == WindowCheckpoint::NEVER {
-            self.state.incomplete = self.state.incomplete.max(time + window.lateness);
-        }
         let (first_end, last_end) = (window.first_end_after(time), window.last_end_of(time));
         counts.count(Outcome::Applied(if last_end <= self.closed {
             Effect::Skipped(Skip::Late)
@@ -227,9 +233,12 @@ impl Windower {
     pub fn may_read(&self, partition: usize, now: i64) -> bool {
         let source = &self.sources[partition];
         let holds_back = || source.watermark <= self.watermark(now).map(|slowest| slowest + self.panes.window().slide);
-        let is_replaying = || self.recovering && source.read < self.state.marks[partition].cut;
-        let room_is_coming = || self.recovering || !matches!(self.phase, Phase::Idle) || self.can_close(now);
-        self.halt.is_none() && (self.bytes() < self.memory / 2 || is_replaying() || (!room_is_coming() && holds_back()))
+        let room_is_coming = || !matches!(self.phase, Phase::Idle) || self.can_close(now);
+        match self.recovering {
+            _ if self.halt.is_some() => false,
+            true => source.read < self.state.marks[partition].cut || self.bytes() < self.memory / 8,
+            false => self.bytes() < self.memory / 2 || (!room_is_coming() && holds_back()),
+        }
     }
 
     pub fn next_step(&mut self, now: i64) -> Option<Step> {
@@ -269,6 +278,9 @@ impl Windower {
             }
             _ => return self.check_memory(),
         };
+        if until > self.closed && self.state.incomplete == WindowCheckpoint::UNDECIDED {
+            self.state.incomplete = self.last_incomplete_start();
+        }
         let (mut rows, mut reached) = (Buffer::default(), self.state.written);
         while let Some(end) = self
             .panes
@@ -285,23 +297,35 @@ impl Windower {
             self.panes.drop_through(end);
             reached = end;
         }
-        (self.closed, self.recovering, self.last_round) = (self.closed.max(reached), false, now);
-        let marks = self
-            .sources
-            .iter()
-            .zip(&self.state.marks)
-            .map(|(source, mark)| Mark { cut: source.read, ..*mark })
-            .collect();
-        let replay = self
-            .sources
+        // Past the former owner's cut, records are late for its windows. That must stay known until those are written.
+        let keeps_cuts = std::mem::take(&mut self.recovering);
+        (self.closed, self.last_round) = (self.closed.max(reached), now);
+        let mark =
+            |(source, mark): (&Source, &Mark)| if keeps_cuts { *mark } else { Mark { cut: source.read, ..*mark } };
+        let marks: Vec<_> = self.sources.iter().zip(&self.state.marks).map(mark).collect();
+        let replay = marks
             .iter()
             .enumerate()
-            .map(|(partition, source)| self.panes.first_offset(partition).unwrap_or(i64::MAX).min(source.read));
-        Some(Round {
-            rows,
-            closing: WindowCheckpoint { closed: self.closed, marks, ..self.state.clone() },
-            replay: replay.collect(),
-        })
+            .map(|(partition, mark)| self.panes.first_offset(partition).unwrap_or(i64::MAX).min(mark.cut))
+            .collect();
+        Some(Round { rows, closing: WindowCheckpoint { closed: self.closed, marks, ..self.state.clone() }, replay })
+    }
+
+    /// A record from before the start is no later than the first one read, give or take the lateness.
+    fn last_incomplete_start(&self) -> i64 {
+        let firsts = self.sources.iter().filter_map(|source| source.first_time);
+        let first = if self.state.trimmed { firsts.max() } else { firsts.min() };
+        first.map_or(WindowCheckpoint::NEVER, |time| time + self.panes.window().lateness)
+    }
+
+    /// The windows that start by then are left out, if any are.
+    pub fn incomplete_until(&self) -> Option<i64> {
+        Some(self.state.incomplete)
+            .filter(|&time| time > WindowCheckpoint::UNDECIDED && time + self.panes.window().size >= self.state.written)
+    }
+
+    pub fn set_memory(&mut self, bytes: usize) {
+        self.memory = bytes;
     }
 
     /// For when no round can make room.
@@ -330,7 +354,9 @@ impl Windower {
     }
 
     pub fn wants_commit(&self, now: i64) -> bool {
-        let needs_lease = matches!(self.phase, Phase::Committing(_)) && self.clock.lease_left(now) < LEASE / 2;
+        let needs_lease = matches!(self.phase, Phase::Committing(_))
+            && !self.clock.is_released()
+            && self.clock.lease_left(now) < LEASE / 2;
         self.committed
             .as_ref()
             .is_none_or(|(state, at)| *state != self.state || needs_lease || Clock::floor_is_stale(*at, now))

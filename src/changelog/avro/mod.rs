@@ -9,24 +9,26 @@ use std::sync::{Arc, RwLock};
 use super::Payload;
 use crate::bad_record::{BadRecord, Result};
 use crate::value::Type;
-pub use schema::Schema;
+use schema::Schema;
 
 /// The schemas that one registry has given. They are fetched before their records are mapped.
 #[derive(Debug)]
 pub struct Schemas {
     registry: String,
+    /// Kafka Connect's names of types are passed over, as Flink does.
+    plain: bool,
     known: RwLock<HashMap<u32, Result<Arc<Schema>>>>,
 }
 
 impl PartialEq for Schemas {
     fn eq(&self, other: &Self) -> bool {
-        self.registry == other.registry
+        (&self.registry, self.plain) == (&other.registry, other.plain)
     }
 }
 
 impl Schemas {
-    pub fn of_registry(url: &str) -> Schemas {
-        Schemas { registry: url.to_owned(), known: RwLock::default() }
+    pub fn of_registry(url: &str, plain: bool) -> Schemas {
+        Schemas { registry: url.to_owned(), plain, known: RwLock::default() }
     }
 
     /// An id that was unknown or unusable is asked for again.
@@ -34,7 +36,9 @@ impl Schemas {
         self.known.read().expect("no panics").get(&id).is_some_and(|schema| schema.is_ok())
     }
 
-    pub fn learn(&self, id: u32, schema: Result<Schema>) {
+    /// The last text is the schema, after those that it refers to. With none, the registry has no such id.
+    pub fn learn(&self, id: u32, texts: &[String]) {
+        let schema = if texts.is_empty() { Err(unknown(id)) } else { Schema::parse(texts, self.plain) };
         self.known.write().expect("no panics").insert(id, schema.map(Arc::new));
     }
 
@@ -43,7 +47,7 @@ impl Schemas {
     }
 }
 
-pub fn unknown(id: u32) -> BadRecord {
+fn unknown(id: u32) -> BadRecord {
     BadRecord::new(
         format!("the registry has no schema {id}"),
         "check `schema_registry`. For a key that is not Avro, set `key_format`",

@@ -13,7 +13,7 @@ use crate::value::{Members, Type};
 use crate::{json, limits};
 
 #[derive(Clone, Debug)]
-pub struct Schema {
+pub(super) struct Schema {
     pub(super) shape: Shape,
     pub(super) of_type: Type,
     /// Named types can stack up deeper than the text nests.
@@ -41,8 +41,8 @@ pub(super) enum Shape {
 
 impl Schema {
     /// The last text is the schema. Those before it define the types that it refers to.
-    pub fn parse(texts: &[String]) -> Result<Schema> {
-        let mut named = Named::default();
+    pub(super) fn parse(texts: &[String], plain: bool) -> Result<Schema> {
+        let mut named = Named { types: HashMap::new(), plain };
         let last = texts.iter().map(|text| named.schema(&serde_json::from_str(text).ok()?, "")).reduce(|a, b| a.and(b));
         last.flatten().ok_or_else(|| {
             BadRecord::new(
@@ -58,8 +58,10 @@ impl Schema {
     }
 }
 
-#[derive(Default)]
-struct Named(HashMap<String, Schema>);
+struct Named {
+    types: HashMap<String, Schema>,
+    plain: bool,
+}
 
 impl Named {
     fn schema(&mut self, json: &Json, namespace: &str) -> Option<Schema> {
@@ -83,7 +85,8 @@ impl Named {
     fn single(&mut self, kind: &str, json: &Json, namespace: &str) -> Option<Schema> {
         let full_name =
             json["name"].as_str().map(|name| qualified(name, json["namespace"].as_str().unwrap_or(namespace)));
-        let leaf = |shape, physical| Schema::around(shape, leaf_type(json, physical)?, &[]);
+        let plain = self.plain;
+        let leaf = |shape, physical| Schema::around(shape, leaf_type(json, physical, plain)?, &[]);
         let schema = match kind {
             "null" => Schema::around(Shape::Null, Type::Unknown, &[]),
             "boolean" => leaf(Shape::Boolean, "boolean"),
@@ -112,9 +115,9 @@ impl Named {
                 Schema::around(Shape::Map(value.shape.clone().into()), of_type, &[value])
             }
             "record" | "error" => self.record(json, full_name.as_ref()?.rsplit_once('.').map_or("", |name| name.0)),
-            name => return self.0.get(&qualified(name, namespace)).or(self.0.get(name)).cloned(),
+            name => return self.types.get(&qualified(name, namespace)).or(self.types.get(name)).cloned(),
         }?;
-        self.0.extend(full_name.map(|name| (name, schema.clone())));
+        self.types.extend(full_name.map(|name| (name, schema.clone())));
         Some(schema)
     }
 
@@ -128,7 +131,7 @@ impl Named {
             names.iter().enumerate().map(lead).zip(fields.iter().map(|field| field.shape.clone())).collect(),
         );
         // Some of Debezium's single values are records.
-        let of_type = match leaf_type(json, "string")? {
+        let of_type = match leaf_type(json, "string", self.plain)? {
             Type::String => Type::Struct(
                 Members::new(names.into_iter().zip(fields.iter().map(|field| field.of_type.clone())).collect()).into(),
             ),
@@ -143,8 +146,8 @@ fn qualified(name: &str, namespace: &str) -> String {
 }
 
 /// Connect's name for a type comes first: it tells a wall clock from an instant, which Avro's does not.
-fn leaf_type(json: &Json, physical: &str) -> Option<Type> {
-    if let Some(name) = json["connect.name"].as_str() {
+fn leaf_type(json: &Json, physical: &str, plain: bool) -> Option<Type> {
+    if let Some(name) = json["connect.name"].as_str().filter(|_| !plain) {
         return connect_schema::leaf(
             physical,
             Some(name),

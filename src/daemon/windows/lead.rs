@@ -8,6 +8,7 @@ use futures_util::{FutureExt, StreamExt};
 
 use super::Job;
 use crate::bad_record::Reach;
+use crate::config::Start;
 use crate::daemon::flusher::send_letters;
 use crate::daemon::now;
 use crate::kafka::{DeadLetters, Feed, Inspector, PartitionId, Piece, TopicInfo};
@@ -58,7 +59,7 @@ impl Lead {
         let mut lead = Lead {
             feed: Feed::open(&job.kafka, &route.topic, ranges, has_letters)?,
             ends: Vec::new(),
-            windower: Windower::new(Arc::clone(route), state, ceiling, job.memory),
+            windower: Windower::new(Arc::clone(route), state, ceiling, job.memory()),
             job: Arc::clone(job),
             topic: topic.clone(),
             mapping: FuturesOrdered::new(),
@@ -74,6 +75,7 @@ impl Lead {
 
     /// Does what can be done now, and then waits for a result, for records, or for `interruption`.
     pub(super) async fn turn(&mut self, interruption: impl Future) {
+        self.windower.set_memory(self.job.memory());
         if let Err(trouble) = self.read() {
             self.blocked = Some(trouble);
         }
@@ -221,19 +223,21 @@ fn inherit(job: &Job, inspector: &Inspector, topic: &TopicInfo) -> Result<(Windo
              Stop every sink of the group, and run `hbase-sink rewind` to a time well before them",
         )),
         Some(mut state) => {
-            let added = inspector
-                .all_starts(&crate::config::Start::Earliest, partitions.get(state.marks.len()..).unwrap_or_default())?;
+            let added =
+                inspector.all_starts(&Start::Earliest, partitions.get(state.marks.len()..).unwrap_or_default())?;
             state.marks.extend(added.into_iter().map(|offset| Mark { replay: offset, cut: offset }));
             Ok((state, ceiling))
         }
         None => {
             let (committed, starts) =
                 (inspector.committed(&partitions)?, inspector.all_starts(&plan.start, &partitions)?);
-            let offsets = partitions
+            let offsets: Vec<_> = partitions
                 .iter()
                 .zip(starts)
-                .map(|(id, start)| committed.get(id).map_or(start, |commit| commit.offset));
-            Ok((WindowCheckpoint::starting_at(shape, offsets), ceiling))
+                .map(|(id, start)| committed.get(id).map_or(start, |commit| commit.offset))
+                .collect();
+            let trimmed = offsets == inspector.all_starts(&Start::Earliest, &partitions)?;
+            Ok((WindowCheckpoint::starting_at(shape, offsets, trimmed, now()), ceiling))
         }
     }
 }

@@ -3,7 +3,7 @@
 mod lead;
 mod worker;
 
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 use std::thread::{self, JoinHandle};
 
@@ -30,7 +30,8 @@ struct Job {
     /// With the entry's own group.
     kafka: KafkaConfig,
     flusher: Arc<Flusher>,
-    memory: usize,
+    /// Its share, which a reload can change.
+    memory: AtomicUsize,
     until_end: bool,
     stop: AtomicBool,
     wake: Notify,
@@ -38,6 +39,10 @@ struct Job {
 }
 
 impl Job {
+    fn memory(&self) -> usize {
+        self.memory.load(Ordering::Relaxed)
+    }
+
     fn is_stopping(&self) -> bool {
         self.stop.load(Ordering::Relaxed)
     }
@@ -59,7 +64,8 @@ impl Windows {
         let mut plans = config.window_plans();
         let memory = config.window_memory() / plans.len().max(1);
         for (job, _) in self.running.iter().filter(|(job, _)| !job.is_stopping()) {
-            match plans.iter().position(|plan| plan.is_like(&job.reader.plan) && memory == job.memory) {
+            job.memory.store(memory, Ordering::Relaxed);
+            match plans.iter().position(|plan| plan.is_like(&job.reader.plan)) {
                 Some(unchanged) => drop(plans.swap_remove(unchanged)),
                 None => job.stop(),
             }
@@ -70,7 +76,7 @@ impl Windows {
                 status: Mutex::new(WindowStatus::of(&plan.route)),
                 reader: Reader::new(plan, &self.flusher.lookups),
                 flusher: Arc::clone(&self.flusher),
-                memory,
+                memory: memory.into(),
                 until_end: self.until_end,
                 stop: AtomicBool::new(false),
                 wake: Notify::new(),

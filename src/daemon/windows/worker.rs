@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::bail;
-use tracing::{error, info};
+use tracing::{error, info, warn};
 
 use super::Job;
 use super::lead::Lead;
@@ -28,6 +28,8 @@ struct Worker {
     inspector: Inspector,
     topic: Option<TopicInfo>,
     holds_first: bool,
+    /// Whether the group has given it its partitions, which may be none.
+    is_assigned: bool,
     lead: Option<Lead>,
     /// `Some(None)` for a commit whose lead has gone since.
     commit_in_flight: Option<Option<Checkpoint>>,
@@ -50,6 +52,7 @@ pub(super) async fn run(job: Arc<Job>) -> anyhow::Result<()> {
         job,
         topic: None,
         holds_first: false,
+        is_assigned: false,
         lead: None,
         commit_in_flight: None,
         next_commit: Instant::now(),
@@ -134,7 +137,7 @@ impl Worker {
         match notice {
             Notice::Assigned(partitions) => {
                 metrics::rebalanced();
-                self.holds_first |= has_first(&partitions);
+                (self.holds_first, self.is_assigned) = (self.holds_first || has_first(&partitions), true);
                 self.member.hold(&partitions)?;
             }
             Notice::Revoked { partitions, lost } if has_first(&partitions) => {
@@ -238,6 +241,13 @@ impl Worker {
         if self.job.until_end {
             self.goal.get_or_insert_with(|| ends.clone());
         }
+        // Its consumer has lost its place, so only taking over anew shows whether a denial has ended.
+        if let Some(denied) =
+            self.lead.as_ref().and_then(Lead::blocked).filter(|trouble| trouble.cause != Cause::OffsetsLost).cloned()
+        {
+            self.drop_lead();
+            return Err(denied);
+        }
         if self.holds_first && self.lead.is_none() && self.commit_in_flight.is_none() {
             self.lead = Some(Lead::take_over(&self.job, &self.inspector, &topic, self.goal.as_deref())?);
             self.has_reported_halt = false;
@@ -247,8 +257,8 @@ impl Worker {
             );
         }
         match (&mut self.lead, &self.goal) {
-            (Some(lead), _) => lead.note_ends(ends),
-            (None, Some(goal)) => {
+            (Some(lead), goal) => lead.note_ends(goal.clone().unwrap_or(ends)),
+            (None, Some(goal)) if self.is_assigned && !self.holds_first => {
                 let state = self
                     .inspector
                     .checkpoint(&PartitionId { topic: name.as_str().into(), number: 0 }, &topic)?
@@ -259,13 +269,24 @@ impl Worker {
                         && goal.iter().any(|&end| end > 0)
                 });
             }
-            (None, None) => {}
+            (None, _) => {}
         }
         Ok(())
     }
 
     fn post_status(&mut self) {
         let mut status = WindowStatus::of(&self.job.reader.plan.route);
+        let incomplete = self
+            .lead
+            .as_ref()
+            .and_then(|lead| jiff::Timestamp::from_millisecond(lead.windower.incomplete_until()?).ok());
+        if let Some(time) = incomplete.filter(|_| self.throttle.allows("incomplete")) {
+            warn!(
+                "topic {}: reading began in the middle of the log, so the windows that start by {} may lack records, and are not written",
+                status.topic,
+                time.strftime("%F %T")
+            );
+        }
         let own = self.lead.as_mut().and_then(|lead| lead.describe(&mut status));
         if let Some(halt) = self.lead.as_ref().and_then(Lead::halt) {
             if !std::mem::replace(&mut self.has_reported_halt, true) {
