@@ -2,6 +2,7 @@
 
 pub mod captures;
 pub mod failures;
+pub mod formats;
 pub mod rules;
 pub mod values;
 
@@ -31,5 +32,8 @@ impl Case {
 }
 
 pub fn all() -> Vec<Case> {
-    [captures::cases(), failures::cases(), rules::cases(), values::cases()].into_iter().flatten().collect()
+    [captures::cases(), failures::cases(), formats::cases(), rules::cases(), values::cases()]
+        .into_iter()
+        .flatten()
+        .collect()
 }

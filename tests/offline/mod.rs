@@ -1,5 +1,6 @@
 //! Tests that need no server.
 
+mod avro;
 mod cases;
 mod config;
 mod cookbook;
@@ -10,5 +11,6 @@ mod mutations;
 mod pipeline;
 mod preview;
 mod random_expressions;
+mod samples;
 mod simulation;
 mod stored;

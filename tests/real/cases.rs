@@ -11,7 +11,14 @@ use crate::support::wait_until;
 /// Returns a topic and a table for each case. Servers take a while over each, so several are asked for at once.
 fn prepare(cases: &[Case]) -> Vec<(Topic, String)> {
     std::thread::scope(|scope| {
-        let create = |_: &Case| (Topic::new(1), hbase::create_table("d v,VERSIONS=3"));
+        let create = |case: &Case| {
+            let table = hbase::create_table("d v,VERSIONS=3");
+            // The gateway cannot create it.
+            if case.entry.contains("'index'") {
+                hbase::probe(&format!("create {table}_index k"));
+            }
+            (Topic::new(1), table)
+        };
         let workers: Vec<_> =
             cases.chunks(10).map(|cases| scope.spawn(move || cases.iter().map(create).collect::<Vec<_>>())).collect();
         workers.into_iter().flat_map(|worker| worker.join().unwrap()).collect()

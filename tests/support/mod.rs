@@ -1,5 +1,7 @@
 //! What the tests and the benchmark share.
 
+pub mod avro;
+pub mod clicks;
 pub mod flink;
 pub mod hbase;
 pub mod kafka;

@@ -24,6 +24,7 @@ struct Options {
     filter: bool,
     full_images: bool,
     moving_key: bool,
+    indexed: bool,
     sole_writer: bool,
 }
 
@@ -35,6 +36,8 @@ pub struct History {
     pub last_change: BTreeMap<String, i64>,
     pub bad_offsets: Vec<i64>,
     options: Options,
+    /// With an index: the row that each id has in the table.
+    placed: BTreeMap<i64, Row>,
 }
 
 impl Options {
@@ -49,7 +52,8 @@ impl Options {
             (self.flink, "encoding = 'flink'\ntypes = { id = 'STRING', user = 'STRING', n = 'STRING', tag = 'STRING', doc = 'STRING' }".into()),
             (self.filter, "where = 'n > 0'".into()),
             (self.full_images, "old_key = 'before'".into()),
-            (self.moving_key, "row_key = ['user', 'id']".into()),
+            (self.indexed, "old_key = 'index'".into()),
+(self.moving_key, "row_key = ['user', 'id']".into()),
         ];
         lines.into_iter().filter(|line| line.0).map(|line| line.1 + "\n").collect()
     }
@@ -59,7 +63,8 @@ impl History {
     pub fn random(random: &mut Rng) -> History {
         let format = ["debezium", "debezium", "debezium", "debezium-flat", "upsert"][random.usize(..5)];
         let full_images = format == "debezium" && random.bool();
-        let options = Options {
+        let indexed = !full_images && random.u8(..3) == 0;
+        let mut options = Options {
             format,
             whole_family: random.bool(),
             flink: random.u8(..4) == 0,
@@ -67,9 +72,12 @@ impl History {
             on_delete: ["delete", "delete", "soft", "ignore"][random.usize(..4)],
             filter: random.u8(..3) == 0,
             full_images,
-            moving_key: full_images && random.bool(),
+            moving_key: indexed || (full_images && random.bool()),
+            indexed,
             sole_writer: random.bool(),
         };
+        // The configuration refuses this mix.
+        options.ignore_nulls &= !(indexed && options.filter && options.on_delete != "delete");
         let mut history = History {
             entry: options.entry(),
             log: Vec::new(),
@@ -77,6 +85,7 @@ impl History {
             last_change: BTreeMap::new(),
             bad_offsets: Vec::new(),
             options,
+            placed: BTreeMap::new(),
         };
         let mut source = BTreeMap::new();
         for _ in 0..random.usize(10..60) {
@@ -102,8 +111,8 @@ impl History {
             (7, Some(old)) => self.upsert("r", id, None, old, false, random),
             (dice, _) => {
                 // A row that may be new needs its values, which only `before` could supply.
-                let can_omit =
-                    self.options.format == "debezium" || (self.options.format != "upsert" && !self.options.filter);
+                let Options { format, filter, indexed, .. } = self.options;
+                let can_omit = !indexed && (format == "debezium" || (format != "upsert" && !filter));
                 let unchanged = old
                     .filter(|old| dice > 13 && can_omit && old[3].is_some())
                     .inspect(|old| new[3] = old[3])
@@ -148,8 +157,14 @@ impl History {
     }
 
     fn delete(&mut self, id: i64, old: Row, random: &mut Rng) {
-        let Options { format, full_images, .. } = self.options;
-        if !full_images || self.passes(&old) {
+        let Options { format, full_images, indexed, on_delete, .. } = self.options;
+        if indexed {
+            (on_delete != "ignore")
+                .then(|| self.placed.remove(&id))
+                .flatten()
+                .into_iter()
+                .for_each(|row| self.on_delete(id, &row));
+        } else if !full_images || self.passes(&old) {
             self.on_delete(id, &old);
         }
         self.log.push(match format {
@@ -163,7 +178,7 @@ impl History {
             _ => tombstone(id),
         });
         if random.bool() {
-            if !full_images {
+            if !full_images && !indexed {
                 self.on_delete(id, &old);
             }
             self.log.push(tombstone(id));
@@ -171,10 +186,16 @@ impl History {
     }
 
     fn upsert(&mut self, op: &str, id: i64, old: Option<Row>, new: Row, unchanged: bool, random: &mut Rng) {
-        let Options { format, full_images, filter, flink, ignore_nulls, on_delete, moving_key, .. } = self.options;
+        let Options { format, full_images, filter, flink, ignore_nulls, on_delete, moving_key, indexed, .. } =
+            self.options;
         let before = old.filter(|_| full_images);
         let mut is_new = (op == "c" && format != "upsert") || before.is_some_and(|before| !self.passes(&before));
-        if !self.passes(&new) {
+        if indexed && !self.passes(&new) {
+            if let Some(row) = (!is_new).then(|| self.placed.remove(&id)).flatten() {
+                let key = self.touch(id, &row);
+                self.table.remove(&key);
+            }
+        } else if !self.passes(&new) {
             let key = self.touch(id, &before.unwrap_or(new));
             if !is_new {
                 self.table.remove(&key);
@@ -183,6 +204,9 @@ impl History {
             if let Some(before) = before.filter(|before| moving_key && !is_new && before[0] != new[0]) {
                 self.on_delete(id, &before);
                 is_new = true;
+            }
+            if let Some(row) = indexed.then(|| self.placed.insert(id, new)).flatten().filter(|row| row[0] != new[0]) {
+                self.on_delete(id, &row);
             }
             let (key, flag) = (self.touch(id, &new), self.flag(false));
             let cells = self.table.entry(key).or_default();

@@ -1,16 +1,18 @@
 //! Real partitions between a model of Kafka's group and a model of HBase, over a network that keeps no promise.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use fastrand::Rng;
+use hbase_sink::edit::MutationKind;
 use hbase_sink::mapping::{Mapper, NoDimensions, Route};
 use hbase_sink::partition::{Checkpoint, Commit, Flush, Partition, Urgency};
 
 use super::history::History;
+use super::repair::patches;
 use crate::offline::pipeline::{chunk, route, row_writes};
 use crate::support::hbase::differences;
-use crate::support::model::{ModelHBase, RowWrite};
+use crate::support::model::{ModelHBase, RowWrite, Stored};
 use crate::support::sink::entry;
 
 const MEMBERS: usize = 3;
@@ -32,6 +34,10 @@ pub enum Without {
     InheritedCeiling,
     /// Rule 6: a member commits for a partition that it no longer owns.
     OwnersOnlyCommit,
+    /// The index is written together with the rows.
+    IndexLast,
+    /// A repair is stamped by the wall clock of a moment later, as a server would stamp it.
+    Floor,
 }
 
 #[derive(Default)]
@@ -40,6 +46,8 @@ struct Member {
     partition: Option<Partition>,
     flush: Option<Flush>,
     unacknowledged: Vec<RowWrite>,
+    /// The later stages of its flush, the last one first. `None` until it has read the index.
+    stages: Option<Vec<Vec<RowWrite>>>,
     commit_in_flight: Option<Commit>,
     last_commit: Option<Commit>,
     leaving: bool,
@@ -67,6 +75,8 @@ pub struct World {
     dead_letters: BTreeSet<i64>,
     network: Vec<RowWrite>,
     hbase: ModelHBase,
+    /// The rows that another writer has changed, with when it last did. `None` once their repair is on its way.
+    damage: BTreeMap<String, Option<i64>>,
 }
 
 type Verdict = Result<(), String>;
@@ -91,6 +101,7 @@ impl World {
             dead_letters: BTreeSet::new(),
             network: Vec::new(),
             hbase: ModelHBase::default(),
+            damage: BTreeMap::new(),
             random,
         }
     }
@@ -108,7 +119,9 @@ impl World {
         self.time += [0, 0, 1, 2, 20, 300][self.random.usize(..6)];
         match self.random.u8(..100) {
             0..8 => self.produced = (self.produced + self.random.i64(1..4)).min(self.history.log.len() as i64),
-            8..13 => self.deliver_something(),
+            8..12 => self.deliver_something(),
+            12 if self.random.bool() => self.do_damage(),
+            12 => self.repair(),
             13..15 => self.time += self.random.i64(0..6000),
             15 => self.hbase.compact(self.time - PURGE_DELAY),
             16 => self.crash(who)?,
@@ -193,7 +206,7 @@ impl World {
         let now = self.now(who);
         let Some(partition) = &mut self.members[who].partition else { return };
         let offsets = partition.read_offset()..self.produced.min(partition.read_offset() + self.random.i64(1..8));
-        let records = chunk(offsets.map(|offset| (offset, &self.history.log[offset as usize])));
+        let records = chunk(0, offsets.map(|offset| (offset, &self.history.log[offset as usize])));
         partition.accept(records.map(&self.route, &mut self.mapper, &mut NoDimensions), now, |_| {});
     }
 
@@ -206,22 +219,76 @@ impl World {
         {
             partition.finish_flush(flush.into_receipt());
         }
-        if let Some(mut flush) = partition.start_flush(now) {
-            let mut rows = row_writes(&mut flush, &self.route, &self.hbase, self.cache_capacity);
-            if self.thrift {
-                let split = |row: RowWrite| {
-                    let (values, clears): (Vec<_>, Vec<_>) =
-                        row.cells.iter().cloned().partition(|cell| cell.timestamp == flush.stamp);
-                    [values, clears].map(|cells| RowWrite { cells, ..row.clone() })
-                };
-                rows = rows.into_iter().flat_map(split).collect();
+        if let Some(flush) = partition.start_flush(now) {
+            (member.flush, member.stages) = (Some(flush), None);
+            // A process can freeze before it reads the index.
+            if self.route.targets.len() == 1 || self.without == Without::OneFlushInFlight {
+                self.plan(who);
             }
-            member.unacknowledged.extend(rows);
-            member.flush = Some(flush);
+        }
+    }
+
+    fn plan(&mut self, who: usize) {
+        let member = &mut self.members[who];
+        let Some(flush) = member.flush.as_mut().filter(|_| member.stages.is_none()) else { return };
+        let [notes, mut rows, mut index] = row_writes(flush, &self.route, &self.hbase, self.cache_capacity);
+        if self.without == Without::IndexLast {
+            rows.append(&mut index);
+        }
+        let split = |row: RowWrite| {
+            let (values, clears): (Vec<_>, Vec<_>) =
+                row.cells.iter().cloned().partition(|cell| !self.thrift || cell.timestamp == flush.stamp);
+            [values, clears]
+                .map(|cells| RowWrite { cells, ..row.clone() })
+                .into_iter()
+                .filter(|row| !row.cells.is_empty())
+        };
+        let mut stages: Vec<Vec<_>> = [index, rows, notes]
+            .into_iter()
+            .filter(|stage| !stage.is_empty())
+            .map(|stage| stage.into_iter().flat_map(split).collect())
+            .collect();
+        member.unacknowledged.extend(stages.pop().into_iter().flatten());
+        member.stages = Some(stages);
+    }
+
+    fn do_damage(&mut self) {
+        let key = self.random.choice(self.history.last_change.keys()).cloned().unwrap_or("stray".into());
+        let (kind, qualifier) =
+            [(MutationKind::Put, "tag"), (MutationKind::DeleteColumn, "n"), (MutationKind::DeleteFamily, "")]
+                [self.random.usize(..3)];
+        let cells = vec![Stored {
+            family: "d".into(),
+            qualifier: qualifier.into(),
+            timestamp: self.time,
+            kind,
+            value: "junk".into(),
+        }];
+        self.hbase.write(RowWrite { table: "t".into(), key: key.clone().into(), cells });
+        self.damage.insert(key, Some(self.time));
+    }
+
+    /// Its writes can take any time to arrive.
+    fn repair(&mut self) {
+        let floor = Checkpoint::decode(&self.committed.1).unwrap().map_or(0, |checkpoint| checkpoint.floor);
+        // The command waits for the floor to pass the damage, and for the wall clock to pass the floor.
+        if self.damage.values().flatten().any(|&time| time >= floor)
+            || floor == 0
+            || (floor > self.time && !self.clocks_go_wrong)
+        {
+            return;
+        }
+        let stamp = if self.without == Without::Floor { self.time + 3000 } else { floor };
+        for (key, patch) in
+            patches(&self.route, &self.history.log[..self.produced as usize], self.committed.0, stamp, &self.hbase)
+        {
+            self.damage.get_mut(str::from_utf8(&key).unwrap()).into_iter().for_each(|time| *time = None);
+            self.network.extend(patch);
         }
     }
 
     fn attempt(&mut self, who: usize, faulty: bool) {
+        self.plan(who);
         for row in std::mem::take(&mut self.members[who].unacknowledged) {
             let dice = if faulty { self.random.u8(..10) } else { 9 };
             // 0 is lost, 1 is late, 2 loses its reply, and 3 is acknowledged and also duplicated.
@@ -237,6 +304,9 @@ impl World {
         }
         let member = &mut self.members[who];
         let Some(flush) = &mut member.flush else { return };
+        if member.unacknowledged.is_empty() {
+            member.unacknowledged = member.stages.as_mut().unwrap().pop().unwrap_or_default();
+        }
         self.dead_letters
             .extend(flush.letters.extract_if(.., |_| !faulty || self.random.bool()).map(|letter| letter.offset));
         if member.unacknowledged.is_empty() && flush.letters.is_empty() {
@@ -288,8 +358,10 @@ impl World {
         if let Some(partition) = member.partition.as_mut().filter(|_| dice > 1) {
             partition.finish_commit(commit, now);
         }
-        self.committed =
-            (commit.progress.offset, Checkpoint { ceiling: commit.ceiling, ..Checkpoint::default() }.encode());
+        self.committed = (
+            commit.progress.offset,
+            Checkpoint { ceiling: commit.ceiling, floor: commit.floor, ..Checkpoint::default() }.encode(),
+        );
         self.check()
     }
 
@@ -297,7 +369,9 @@ impl World {
     fn check(&self) -> Verdict {
         let offset = self.committed.0;
         let [found, expected] = [self.hbase.scan("t"), self.history.table.clone()].map(|mut table| {
-            table.retain(|key, _| self.history.last_change.get(key).is_none_or(|&last| last < offset));
+            table.retain(|key, _| {
+                !self.damage.contains_key(key) && self.history.last_change.get(key).is_none_or(|&last| last < offset)
+            });
             table
         });
         if found != expected {
@@ -332,7 +406,23 @@ impl World {
             self.attempt(zombie, false);
         }
         self.hbase.compact(self.time - PURGE_DELAY);
-        std::mem::take(&mut self.network).into_iter().for_each(|row| self.apply(row));
+        self.deliver_repairs();
+        self.check()?;
+        for _ in 0..5 {
+            self.time += 20_000;
+            self.rebalance(who);
+            self.begin_commit(who);
+            self.resolve_commit(who, false)?;
+            self.time += 100_000;
+            self.repair();
+            self.deliver_repairs();
+        }
+        self.damage.clear();
         self.check()
+    }
+
+    fn deliver_repairs(&mut self) {
+        std::mem::take(&mut self.network).into_iter().for_each(|row| self.apply(row));
+        self.damage.retain(|_, time| time.is_some());
     }
 }
