@@ -219,8 +219,11 @@ impl RecordCounters {
         }
     }
 
-    pub fn of_windows(topic: &str) -> Self {
-        RecordCounters { late: counter!(LATE, "topic" => topic.to_owned()), ..RecordCounters::new(topic) }
+    pub fn of_windows(topic: &str, table: &TableName) -> Self {
+        RecordCounters {
+            late: counter!(LATE, "topic" => topic.to_owned(), "table" => table.to_string()),
+            ..RecordCounters::new(topic)
+        }
     }
 }
 

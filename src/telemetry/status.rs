@@ -47,7 +47,7 @@ pub struct WindowStatus {
     pub state: State,
     /// Otherwise it stands by, and has no figures.
     pub leads: bool,
-    /// In milliseconds on the wall clock of the entry's zone.
+    /// In epoch milliseconds.
     pub watermark: Option<i64>,
     pub open_windows: i64,
     pub bytes: usize,

@@ -12,6 +12,7 @@ use crate::bad_record::{BadRecord, Result};
 use crate::changelog::{Record, Skip};
 use crate::mapping::{Effect, Image, Mapper, Route};
 use crate::partition::Chunk;
+use crate::value::zone::{self, Repeated};
 use crate::value::{Type, Value};
 
 /// Keeps the arithmetic on times far from overflow.
@@ -36,10 +37,17 @@ pub enum Verdict {
     Bad(BadRecord),
 }
 
+const MILLI: i128 = 1_000_000;
+
 fn wall_clock(instant: i64, zone: Option<&TimeZone>) -> i64 {
-    let offset =
-        zone.zip(Timestamp::from_millisecond(instant).ok()).map_or(0, |(zone, at)| zone.to_offset(at).seconds());
-    instant + i64::from(offset) * 1000
+    zone.map_or(instant, |zone| (zone::wall_clock(i128::from(instant) * MILLI, zone) / MILLI) as i64)
+}
+
+/// Of a time on the zone's wall clock.
+pub fn instant(wall_clock: i64, zone: Option<&TimeZone>) -> i64 {
+    zone.map_or(wall_clock, |zone| {
+        (zone::instant(i128::from(wall_clock) * MILLI, zone, Repeated::Earlier) / MILLI) as i64
+    })
 }
 
 impl Events {

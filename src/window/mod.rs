@@ -11,7 +11,7 @@ use itertools::Itertools;
 use crate::expr::Expression;
 pub use aggregate::{Aggregate, Function};
 pub use checkpoint::{Mark, WindowCheckpoint};
-pub use events::{Events, Verdict};
+pub use events::{Events, Verdict, instant};
 pub use panes::Panes;
 pub use state::{Counts, Letters, Step, Windower, late_until};
 

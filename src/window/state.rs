@@ -5,6 +5,8 @@
 
 use std::sync::Arc;
 
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
 use md5::{Digest, Md5};
 
 use super::{Events, Mark, Panes, Verdict, WindowCheckpoint};
@@ -89,7 +91,12 @@ pub fn late_until(message: &str) -> Option<i64> {
 
 impl Windower {
     pub fn shape_of(route: &Route) -> String {
-        hex::encode(&Md5::digest(route.mappings[0].window.as_ref().expect("a windowed entry").shape())[..4])
+        let (mapping, utc) = (&route.mappings[0], TimeZone::UTC);
+        let zone = mapping.slots.time_zone.as_ref().unwrap_or(&utc);
+        // The stored times are on the zone's wall clock.
+        let zone = zone.iana_name().map_or_else(|| zone.to_offset(Timestamp::UNIX_EPOCH).to_string(), str::to_owned);
+        let shape = format!("{} {zone}", mapping.window.as_ref().expect("a windowed entry").shape());
+        hex::encode(&Md5::digest(shape)[..4])
     }
 
     /// Reading goes on at each mark's `replay`.

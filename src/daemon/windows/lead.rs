@@ -16,7 +16,7 @@ use crate::partition::Checkpoint;
 use crate::telemetry::metrics::RecordCounters;
 use crate::telemetry::status::WindowStatus;
 use crate::trouble::{Cause, Result, Trouble};
-use crate::window::{Events, Mark, Step, WindowCheckpoint, Windower};
+use crate::window::{self, Events, Mark, Step, WindowCheckpoint, Windower};
 
 const PIECES_IN_FLIGHT: usize = 8;
 
@@ -65,7 +65,7 @@ impl Lead {
             mapping: FuturesOrdered::new(),
             step: None,
             letters: Arc::new(DeadLetters::new(&job.kafka)),
-            counters: RecordCounters::of_windows(&route.topic),
+            counters: RecordCounters::of_windows(&route.topic, &route.targets[0].table),
             retrying: Arc::default(),
             blocked: None,
         };
@@ -199,7 +199,8 @@ impl Lead {
     /// Returns what is in its way.
     pub(super) fn describe(&mut self, status: &mut WindowStatus) -> Option<Trouble> {
         status.leads = true;
-        status.watermark = self.windower.watermark(now());
+        let zone = self.job.reader.plan.route.mappings[0].slots.time_zone.as_ref();
+        status.watermark = self.windower.watermark(now()).map(|watermark| window::instant(watermark, zone));
         (status.open_windows, status.bytes) = (self.windower.open_windows(), self.windower.bytes());
         status.lag_records = self
             .ends
@@ -219,7 +220,7 @@ fn inherit(job: &Job, inspector: &Inspector, topic: &TopicInfo) -> Result<(Windo
     match windows {
         Some(state) if state.shape != shape => Err(Trouble::new(
             Cause::OffsetsLost,
-            "the window's `time`, `size` or `slide` has changed, so the open windows need other records. \
+            "the window's `time`, `size`, `slide` or `time_zone` has changed, so the open windows need other records. \
              Stop every sink of the group, and run `hbase-sink rewind` to a time well before them",
         )),
         Some(mut state) => {
