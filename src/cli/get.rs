@@ -86,13 +86,14 @@ impl Get {
         let given = self.typed(mapping, example)?;
         let is_source_key = example.key_order.is_empty() || given.iter().map(|field| field.0).eq(&example.key_order);
         let wrong_fields = || format!("the source's key has the fields {:?}", example.key_order);
+        ensure!(is_source_key || !mapping.row_key.is_empty(), wrong_fields());
         let key = match mapping.address(&route.topic, &given)? {
-            Address::Row(key) if is_source_key || !mapping.row_key.is_empty() => key,
+            Address::Row(key) => key,
             Address::Index(key) if is_source_key => {
                 let index = &route.targets[route.index_of(entry).expect("the entry has an index")];
                 get(index, &key)?.first().map(|cell| cell.value.to_vec()).unwrap_or_default()
             }
-            _ => anyhow::bail!(wrong_fields()),
+            Address::Index(_) => anyhow::bail!(wrong_fields()),
         };
         let cells = if key.is_empty() { Vec::new() } else { get(target, &key)? };
         Ok(Row {

@@ -104,22 +104,15 @@ pub fn main() -> i32 {
         Command::ImportFlink(command) => command.execute(),
         Command::Generate(command) => command.execute(),
     };
-    match outcome {
-        Ok(()) => 0,
-        Err(error)
-            if error
-                .downcast_ref::<std::io::Error>()
-                .is_some_and(|error| error.kind() == std::io::ErrorKind::BrokenPipe) =>
-        {
-            0
-        }
-        Err(error) if error.is::<ConfigError>() => {
-            eprintln!("{error}");
-            EXIT_CONFIGURATION
-        }
-        Err(error) => {
-            eprintln!("error: {error:#}");
-            1
-        }
+    let Err(error) = outcome else { return 0 };
+    let (status, prefix) = match error.downcast_ref::<std::io::Error>() {
+        Some(error) if error.kind() == std::io::ErrorKind::BrokenPipe => return 0,
+        _ if error.is::<ConfigError>() => (EXIT_CONFIGURATION, ""),
+        _ => (1, "error: "),
+    };
+    match log_format {
+        logs::Format::Text => eprintln!("{prefix}{error:#}"),
+        logs::Format::Json => tracing::error!("{error:#}"),
     }
+    status
 }

@@ -69,12 +69,15 @@ struct ShownRow {
 impl Preview {
     pub(super) fn execute(self) -> anyhow::Result<()> {
         let config = self.file.load()?;
-        let (plan, runtime) =
-            (super::plans_of_topic(&config, self.topic.as_deref())?.swap_remove(0), tokio::runtime::Runtime::new()?);
-        let reader = Reader::new(plan, &Lookups::new(hbase::open(&config.hbase), config.lookup_memory()));
+        let (lookups, runtime) =
+            (Lookups::new(hbase::open(&config.hbase), config.lookup_memory()), tokio::runtime::Runtime::new()?);
+        let plans = super::plans_of_topic(&config, self.topic.as_deref())?;
+        let readers = plans.into_iter().map(|plan| Reader::new(plan, &lookups)).collect_vec();
         let mut bad = 0;
         let mut show = |chunk: &Chunk| {
-            for shown in runtime.block_on(self.outcomes(&reader, chunk))? {
+            let outcomes: Vec<_> =
+                readers.iter().map(|reader| runtime.block_on(self.outcomes(reader, chunk))).try_collect()?;
+            for shown in outcomes.into_iter().kmerge_by(|a, b| a.offset < b.offset) {
                 bad += usize::from(shown.outcome == "bad");
                 if self.json {
                     print_json(&shown)
@@ -87,7 +90,7 @@ impl Preview {
         match &self.from {
             Some(path) => self.read_file(path, show)?,
             None => {
-                let (clients, topic, mut left) = (Clients::new(config)?, &reader.plan.route.topic, self.count);
+                let (clients, topic, mut left) = (Clients::new(config)?, &readers[0].plan.route.topic, self.count);
                 let mut feed = Feed::open(&clients.config.kafka, topic, self.ranges(&clients, topic)?, false)?;
                 let mut chunk = Chunk::default();
                 let gather = |piece: Piece, (), feed: &mut Feed| {

@@ -105,9 +105,10 @@ impl<'a> Section<'a> {
     }
 
     pub(super) fn sections(&mut self, key: &'static str) -> Vec<Section<'a>> {
+        let header = names(&self.path_to(key)).join(".");
         let tables: Option<Vec<_>> = self.take(key, |value| match value {
             Value::Array(items) => items.into_iter().map(table_of).collect(),
-            _ => Err(format!("must be written [[{key}]], in double brackets")),
+            _ => Err(format!("must be written [[{header}]], in double brackets")),
         });
         let section = |(index, table): (usize, Table)| {
             Section::new(self.sources, [self.path_to(key), vec![index.to_string()]].concat(), table)
@@ -124,7 +125,7 @@ impl<'a> Section<'a> {
     }
 
     fn location(&self) -> String {
-        let names: Vec<_> = self.path.iter().map(String::as_str).filter(|key| key.parse::<usize>().is_err()).collect();
+        let names = names(&self.path);
         match names[..] {
             [] => String::new(),
             ["topic"] => " in [[topic]]".into(),
@@ -140,6 +141,11 @@ impl Drop for Section<'_> {
             self.problem(key, format_args!("unknown key{}. The nearest known key is `{nearest}`", self.location()));
         }
     }
+}
+
+/// Without the positions in lists.
+fn names(path: &[String]) -> Vec<&str> {
+    path.iter().map(String::as_str).filter(|key| key.parse::<usize>().is_err()).collect()
 }
 
 fn table_of(value: Value) -> Parsed<Table> {

@@ -16,7 +16,7 @@ pub(super) type Offsets = HashMap<PartitionId, i64>;
 
 pub(super) enum Event {
     Stop,
-    Reload(Result<Config, ConfigError>),
+    Reload(Box<Result<Config, ConfigError>>),
     /// With the configuration that it was listed for.
     Catalog(Arc<Config>, Catalog),
     /// The ends of the owned partitions.

@@ -86,7 +86,7 @@ fn exit_on_panic() {
 fn forward_signals(mailbox: Mailbox, path: PathBuf) -> std::io::Result<()> {
     let mut signals = Signals::new([SIGTERM, SIGINT, SIGHUP])?;
     let forward = move |signal| match signal {
-        SIGHUP => mailbox.send(Event::Reload(Config::load(&path))),
+        SIGHUP => mailbox.send(Event::Reload(Config::load(&path).into())),
         _ => mailbox.send(Event::Stop),
     };
     std::thread::Builder::new().name("signals".into()).spawn(move || signals.forever().for_each(forward))?;

@@ -197,7 +197,7 @@ impl PollLoop {
     fn on_event(&mut self, event: Event) -> anyhow::Result<()> {
         match event {
             Event::Stop => self.stop(),
-            Event::Reload(loaded) => self.on_reload(loaded),
+            Event::Reload(loaded) => self.on_reload(*loaded),
             Event::Catalog(config, catalog) => self.on_catalog(config, catalog)?,
             Event::Ends(ends) => {
                 self.kafka_trouble = None;

@@ -98,7 +98,7 @@ fn unconfirmed(target: &Target, info: &TableInfo) -> String {
 fn missing_table(target: &Target) -> Trouble {
     let families: Vec<_> = target.layout.families().into_iter().map(family_clause).collect();
     let message = format!(
-        "the table does not exist. Add [topic.create] to the entry, or run in the HBase shell: create '{}', {}",
+        "the table does not exist. Add [topic.create] to the entry (not with Thrift), or run in the HBase shell: create '{}', {}",
         target.table,
         families.join(", ")
     );

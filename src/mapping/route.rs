@@ -112,7 +112,7 @@ impl Mapper {
         for alike in route.mappings.chunk_by(|a, b| a.decoding == b.decoding) {
             let decoded = self.decoder.decode(&alike[0].decoding, record)?;
             for (mapping, target) in alike.iter().zip(&mut targets) {
-                if let Some(reason) = mapping.passes_over(&decoded)? {
+                if let Some(reason) = mapping.passes_over(&decoded, record)? {
                     overall = overall.max(Effect::Skipped(reason));
                     continue;
                 }
@@ -136,7 +136,7 @@ impl Mapper {
         record: &Record<'a>,
     ) -> Result<std::result::Result<Decoded<'a>, Skip>> {
         let decoded = self.decoder.decode(&mapping.decoding, record)?;
-        Ok(mapping.passes_over(&decoded)?.map_or(Ok(decoded), Err))
+        Ok(mapping.passes_over(&decoded, record)?.map_or(Ok(decoded), Err))
     }
 
     /// Shows `visit` each row of the record, with whether it passes the entry's `where`.
@@ -174,7 +174,7 @@ impl Mapper {
 impl Mapping {
     /// Why the record is nothing to this entry.
     #[inline]
-    fn passes_over(&self, decoded: &Decoded<'_>) -> Result<Option<Skip>> {
+    fn passes_over(&self, decoded: &Decoded<'_>, record: &Record<'_>) -> Result<Option<Skip>> {
         let (origin, op) = match (decoded, decoded.changes().first()) {
             (Decoded::Skip(reason), _) => return Ok(Some(*reason)),
             (Decoded::Truncate(origin) | Decoded::BadRows(origin, _), _) => (origin, None),
@@ -187,7 +187,7 @@ impl Mapping {
             (Some(wanted), _) if !wanted.is_match(&origin.table().ok_or_else(nameless)?) => Ok(Some(Skip::OtherTable)),
             (_, None) if let Decoded::BadRows(_, bad) = decoded => Err(bad.clone()),
             (_, None) if self.ignore_truncate => Ok(Some(Skip::Truncate)),
-            (_, None) => Err(truncated()),
+            (_, None) => Err(truncated(record)),
             _ => Ok(None),
         }
     }
@@ -197,9 +197,11 @@ fn nameless() -> BadRecord {
     BadRecord::new("the record does not name its table", "remove `source_table`, or fix the producer")
 }
 
-fn truncated() -> BadRecord {
+fn truncated(record: &Record<'_>) -> BadRecord {
+    let time = record.timestamp.and_then(|millis| jiff::Timestamp::from_millisecond(millis).ok());
+    let when = time.map_or(String::new(), |time| format!(" at {time:.3}"));
     BadRecord::new(
-        "the source table was truncated, which has no order among the topic's partitions",
+        format!("the source table was truncated{when}, which has no order among the topic's partitions"),
         "to keep the old rows, set on_truncate = \"ignore\"; to drop them, follow the steps for TRUNCATE in docs/operations.md",
     )
     .reaching(Reach::Topic)

@@ -109,7 +109,8 @@ impl Verification<'_> {
         }
         if let Some(topic) = route.on_error.topic() {
             self.clients.letters(&reader.plan, topic, |letter| {
-                Ok(findings.letters.extend([(letter.partition as usize, letter.offset)]))
+                findings.letters.insert((letter.partition as usize, letter.offset));
+                Ok(())
             })?;
         }
         let history = self.subjects[index].bounds.history.clone();

@@ -82,6 +82,12 @@ impl Check {
 fn check_plan(clients: &Clients, plan: Plan, catalog: Option<&Catalog>, findings: &mut Findings) {
     let reader = clients.reader(plan);
     let route = &reader.plan.route;
+    for lookup in route.mappings.iter().flat_map(|mapping| &mapping.lookups) {
+        match clients.runtime.block_on(clients.store.reader().get(&lookup.table, &lookup.layout, &[b"any"])) {
+            Ok(_) => findings.ok(format!("lookup table {} can be read", lookup.table)),
+            Err(trouble) => findings.error(format!("lookup table {}: {trouble}", lookup.table)),
+        }
+    }
     let sample = match catalog.map(|catalog| catalog.get(&route.topic)) {
         Some(Some(topic)) => {
             check_letter_topics(clients, route, findings);

@@ -6,7 +6,7 @@ use itertools::Itertools;
 
 use super::findings::Findings;
 use crate::bad_record::BadRecord;
-use crate::changelog::{Origin, Record};
+use crate::changelog::{Op, Origin, Record, Skip};
 use crate::clients::Clients;
 use crate::config::nearest;
 use crate::edit::RowEdit;
@@ -29,6 +29,8 @@ pub(super) struct Sample {
     pub(super) rows: Vec<SampledRow>,
     /// Debezium's converter puts a column's default in place of a null.
     replaces_nulls: bool,
+    has_update: bool,
+    has_update_without_document: bool,
 }
 
 /// One upsert.
@@ -91,8 +93,11 @@ impl Sample {
     }
 
     fn look_into(&mut self, mapper: &mut Mapper, mapping: &Mapping, record: &Record<'_>) {
-        let Ok(Ok(decoded)) = mapper.decode(mapping, record) else { return };
+        let decoded = mapper.decode(mapping, record);
+        self.has_update_without_document |= matches!(decoded, Ok(Err(Skip::DocumentGone)));
+        let Ok(Ok(decoded)) = decoded else { return };
         for change in decoded.changes().iter().filter(|change| !change.after.is_empty()) {
+            self.has_update |= change.op == Op::Update;
             self.fields.extend(change.after.iter().chain(change.key.fields()).map(|field| field.name.to_string()));
             // The setting also shows in this field, whose own default is "false".
             if let Origin::DebeziumSource(source) = change.origin
@@ -123,6 +128,9 @@ impl Sample {
             let nearest = nearest(absent, fields.iter().map(String::as_str));
             findings
                 .warn(format!("topic {topic}: no sampled record has the field {absent:?}. The nearest is {nearest:?}"));
+        }
+        if self.has_update_without_document && !self.has_update {
+            findings.warn(format!("topic {topic}: no sampled update has its document, so all are skipped. Set capture.mode=change_streams_update_full in the connector"));
         }
         if self.replaces_nulls {
             findings.warn(format!("topic {topic}: a NULL in a column that has a DEFAULT arrives as that default. Set replace.null.with.default=false in Debezium's converter"));

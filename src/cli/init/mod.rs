@@ -30,9 +30,13 @@ pub(super) struct Init {
     /// The table to write [default: named after the topic]
     #[arg(long, value_name = "NAME")]
     table: Option<String>,
-    /// For Avro records
-    #[arg(long, value_name = "URL")]
-    schema_registry: Option<String>,
+    /// For Avro records. With a login or TLS, the entry's whole value: '{ url = "…", user = "…", password = { env = "…" } }'
+    #[arg(long, value_name = "URL", value_parser = url_or_table)]
+    schema_registry: Option<toml::Value>,
+}
+
+fn url_or_table(argument: &str) -> Result<toml::Value, toml::de::Error> {
+    if argument.starts_with('{') { argument.parse() } else { Ok(argument.into()) }
 }
 
 impl Init {
@@ -88,7 +92,7 @@ impl Init {
         out.section("[[topic]]");
         out.set("name", &*self.topic);
         out.set("format", format.name());
-        self.schema_registry.iter().for_each(|url| out.set("schema_registry", &**url));
+        self.schema_registry.iter().for_each(|registry| out.set("schema_registry", registry.clone()));
         let source_table = source_table.map(regex::escape).or(format.mixes_tables().then(|| ".*".into()));
         source_table.into_iter().for_each(|regex| out.set("source_table", regex));
         let last_part = self.topic.rsplit('.').find(|part| !part.is_empty()).unwrap_or("t");

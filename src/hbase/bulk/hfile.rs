@@ -25,6 +25,7 @@ pub(super) enum Codec {
 
 impl Codec {
     /// A file need not be compressed as its family is: the next compaction sees to that.
+    /// ZSTD stands for two formats, and a family does not tell which one the servers read.
     pub(super) fn named(compression: &str) -> Codec {
         match compression {
             "GZ" => Codec::Gzip,
