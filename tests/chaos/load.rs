@@ -1,26 +1,43 @@
-//! A steady changelog, and the table that it must give. Only recent rows change, so that later writes hide no damage.
+//! Steady streams, and the tables that they must give. Only recent rows change, so that later writes hide no damage.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
-use crate::support::hbase::Table;
+use fastrand::Rng;
+
+use crate::support::clicks::{Click, Late, Windows};
+use crate::support::hbase::{Table, table};
 use crate::support::kafka::Topic;
-use crate::support::records::{UNCHANGED, create, delete, tombstone, update};
+use crate::support::records::{Input, UNCHANGED, create, delete, plain, tombstone, update};
 
 const RECENT_ROWS: i64 = 300;
+pub const WINDOWS: Windows = Windows { size: 4000, slide: 2000, lateness: 1000 };
 
 pub struct Load {
     stop: Arc<AtomicBool>,
     thread: JoinHandle<(Table, usize)>,
 }
 
+pub struct Stream {
+    topic: Topic,
+    random: Rng,
+    stop: Arc<AtomicBool>,
+    steps: i64,
+    records: usize,
+}
+
 impl Load {
-    pub fn start(topic: &Topic, seed: u64) -> Load {
+    pub fn start(topic: &Topic, seed: u64, produce: fn(&mut Stream) -> Table) -> Load {
         let (topic, stop) = (topic.with_producer(&[("message.timeout.ms", "0")]), Arc::new(AtomicBool::new(false)));
-        let stopped = Arc::clone(&stop);
-        Load { stop, thread: std::thread::spawn(move || produce(&topic, seed, &stopped)) }
+        let mut stream = Stream { topic, random: Rng::with_seed(seed), stop: Arc::clone(&stop), steps: 0, records: 0 };
+        let thread = std::thread::spawn(move || {
+            let table = produce(&mut stream);
+            stream.topic.flush();
+            (table, stream.records)
+        });
+        Load { stop, thread }
     }
 
     /// Returns the table and the number of records.
@@ -30,9 +47,25 @@ impl Load {
     }
 }
 
-fn produce(topic: &Topic, seed: u64, stop: &AtomicBool) -> (Table, usize) {
-    let (mut random, mut table, mut count) = (fastrand::Rng::with_seed(seed), Table::new(), 0);
-    for step in (0..).take_while(|_| !stop.load(Ordering::Relaxed)) {
+impl Stream {
+    fn next_step(&mut self, per_pause: i64) -> Option<i64> {
+        self.steps += 1;
+        if self.steps % per_pause == 0 {
+            self.topic.producer.poll(Duration::from_millis(20));
+        }
+        (!self.stop.load(Ordering::Relaxed)).then_some(self.steps)
+    }
+
+    fn send(&mut self, id: i64, record: &Input) {
+        self.records += 1;
+        self.topic.push(id as i32 % self.topic.partitions, record.key.as_deref(), record.value.as_deref());
+    }
+}
+
+/// Debezium's, with nulls and unchanged values.
+pub fn changes(stream: &mut Stream) -> Table {
+    let (mut random, mut table) = (stream.random.fork(), Table::new());
+    while let Some(step) = stream.next_step(20) {
         let id = step / 5 + random.i64(0..RECENT_ROWS);
         let old = table.remove(&id.to_string());
         let records = if old.is_some() && random.u8(..5) == 0 {
@@ -54,14 +87,41 @@ fn produce(topic: &Topic, seed: u64, stop: &AtomicBool) -> (Table, usize) {
             table.insert(id.to_string(), cells);
             vec![if old.is_some() { update } else { create }(id, &members.join(","))]
         };
-        count += records.len();
-        records.iter().for_each(|record| {
-            topic.push(id as i32 % topic.partitions, record.key.as_deref(), record.value.as_deref())
-        });
-        if step % 20 == 0 {
-            topic.producer.poll(Duration::from_millis(20));
-        }
+        records.iter().for_each(|record| stream.send(id, record));
     }
-    topic.flush();
-    (table, count)
+    table
+}
+
+/// Upserts whose row key, the user and the id, keeps changing.
+pub fn moves(stream: &mut Stream) -> Table {
+    let mut users = std::collections::BTreeMap::new();
+    while let Some(step) = stream.next_step(5) {
+        let (id, user) = (
+            step / 5 + stream.random.i64(0..RECENT_ROWS),
+            stream.random.choice([None, Some(1), Some(2), Some(3)]).unwrap(),
+        );
+        users.insert(id, user);
+        stream.send(id, &user.map_or(tombstone(id), |user| plain(id, &format!(r#""user":{user}"#))));
+    }
+    let row = |(id, user): (i64, Option<u8>)| user.map(|user| format!("{user}|{id} d:id={id} d:user={user};"));
+    table(&users.into_iter().filter_map(row).collect::<String>())
+}
+
+/// None is late, and each user's are in all partitions.
+pub fn clicks(stream: &mut Stream) -> Table {
+    let mut logs = vec![Vec::new(); stream.topic.partitions as usize];
+    let mut send = |stream: &mut Stream, partition: usize, millis| {
+        let click = Click::random(&mut stream.random, 10, millis);
+        logs[partition].push(click);
+        stream.send(partition as i64, &click.record());
+        click.time
+    };
+    while let Some(step) = stream.next_step(5) {
+        let (partition, delay) =
+            (stream.random.usize(..stream.topic.partitions as usize), stream.random.i64(0..WINDOWS.lateness));
+        send(stream, partition, step * 10 - delay);
+    }
+    let end = stream.steps * 10;
+    let latest = (0..stream.topic.partitions as usize).map(|partition| send(stream, partition, end)).max().unwrap();
+    WINDOWS.table(&logs, &Late::new(), latest - WINDOWS.lateness)
 }

@@ -38,9 +38,22 @@ fn round(transport: &str, random: &mut Rng) -> u64 {
     let (topic, name, proxy) = (Topic::new(6), hbase::create_table(FAMILY), Proxy::to(transport));
     let cells =
         ["family = 'd'", "columns = { 'd:id' = 'id', 'd:a' = 'a', 'd:b' = 'b', 'd:c' = 'c' }"][random.usize(..2)];
-    let setup =
-        Setup::new(&proxy.transport, &entry(&topic.name, &name, &format!("sole_writer = {}\n{cells}", random.bool())));
-    let load = Load::start(&topic, random.u64(..));
+    let [(moves, moved), (clicks, totals)] = [(); 2].map(|()| (Topic::new(3), hbase::create_table(FAMILY)));
+    let index = hbase::create_table(&FAMILY.replacen('d', "k", 1));
+    let indexed = format!(
+        "format = 'upsert'\nfamily = 'd'\nrow_key = ['user', 'id']\nold_key = 'index'\nindex_table = '{index}'"
+    );
+    let entries = [
+        entry(&topic.name, &name, &format!("sole_writer = {}\n{cells}", random.bool())),
+        entry(&moves.name, &moved, &indexed),
+        entry(&clicks.name, &totals, &load::WINDOWS.entry("idle = '1 h'")),
+    ];
+    let setup = Setup::new(&proxy.transport, &entries.concat());
+    let loads = [
+        (&name, Load::start(&topic, random.u64(..), load::changes)),
+        (&moved, Load::start(&moves, random.u64(..), load::moves)),
+        (&totals, Load::start(&clicks, random.u64(..), load::clicks)),
+    ];
 
     // This comes first, since the replay would repair whatever an earlier fault had broken.
     let mut sinks = [(); 3].map(|()| setup.start());
@@ -68,14 +81,19 @@ fn round(transport: &str, random: &mut Rng) -> u64 {
         }
     });
 
-    let (expected, records) = load.finish();
-    topic.wait_for_commit_of_all(&setup.group);
-    assert_table(&name, &expected);
+    let results = loads.map(|(table, load)| (table, load.finish()));
+    [&topic, &moves].iter().for_each(|topic| topic.wait_for_commit_of_all(&setup.group));
+    wait_until("the last windows", || hbase::scan(&totals).len() >= results[2].1.0.len());
+    results.iter().for_each(|(table, (expected, _))| assert_table(table, expected));
+    setup.expect("verify", 0, &[]);
     sinks.iter_mut().for_each(|sink| sink.stop());
-    assert_table(&name, &expected);
-    println!("{transport}: {faults} faults, {records} records, {} rows right", expected.len());
-    insist(&format!("drop {name}"));
-    topic.delete();
+    for (table, (expected, records)) in &results {
+        assert_table(table, expected);
+        println!("{transport}: {records} records, {} rows right after {faults} faults", expected.len());
+        insist(&format!("drop {table}"));
+    }
+    insist(&format!("drop {index}"));
+    drop([topic, moves, clicks].map(Topic::delete));
     faults as u64
 }
 

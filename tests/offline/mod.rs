@@ -4,6 +4,7 @@ mod avro;
 mod cases;
 mod config;
 mod cookbook;
+mod docs;
 mod expression_mistakes;
 pub mod expression_rows;
 mod expressions;

@@ -1,5 +1,5 @@
-//! Other projects' changelogs. They are not in this repository: `THIRD_PARTY_SAMPLES` names their folder, and without
-//! it these tests say so and pass.
+//! Other projects' changelogs, which are not in this repository. `scripts/test` runs these tests when
+//! `THIRD_PARTY_SAMPLES` names their folder.
 
 use std::path::PathBuf;
 
@@ -11,13 +11,9 @@ use crate::support::avro::{framed, from_avro_json};
 use crate::support::hbase::Table;
 use crate::support::records::{Input, record};
 
-fn read(name: &str) -> Option<String> {
-    let folder = std::env::var_os("THIRD_PARTY_SAMPLES")
-        .map_or(PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("../shared/samples"), PathBuf::from);
-    if !folder.exists() {
-        eprintln!("skipped: there is no folder {folder:?}");
-    }
-    folder.exists().then(|| std::fs::read_to_string(folder.join(name)).unwrap())
+fn read(name: &str) -> String {
+    let folder = PathBuf::from(std::env::var_os("THIRD_PARTY_SAMPLES").expect("the samples' folder"));
+    std::fs::read_to_string(folder.join(name)).unwrap()
 }
 
 fn values(text: &str) -> Vec<Input> {
@@ -56,6 +52,7 @@ fn rows(table: &Table, fields: &str) -> Vec<String> {
 }
 
 #[test]
+#[ignore = "needs THIRD_PARTY_SAMPLES"]
 fn four_formats_give_their_products() {
     let with_noise = "types = { weight = 'FLOAT' }\nrow_key = 'id'";
     let a = [
@@ -79,7 +76,7 @@ fn four_formats_give_their_products() {
         ("canal/multi-table.jsonl", "format = 'canal'\nsource_table = 'mydb\\.product'", &b),
         ("maxwell/products.jsonl", "format = 'maxwell'\nsource_table = 'test\\.product'\nrow_key = 'id'", &b),
     ] {
-        let Some(text) = read(name) else { return };
+        let text = read(name);
         let table = table(keys, &values(&text));
         assert_eq!(rows(&table, "weight"), expected, "{name}");
         assert_eq!(
@@ -91,12 +88,16 @@ fn four_formats_give_their_products() {
 }
 
 #[test]
+#[ignore = "needs THIRD_PARTY_SAMPLES"]
 fn each_other_file_gives_its_rows() {
     let document = |text: &str| vec![record("", text)];
     let under = |member: &'static str| {
         move |text: &str| document(&serde_json::from_str::<Value>(text).unwrap()[member].to_string())
     };
     let (by_id, decimals) = ("row_key = 'id'", "big_un_c decimal_c numeric_c big_decimal_c");
+    // That file's schema does not fit its payload, so the types are declared.
+    let declared = "row_key = 'id'\nignore_schema = true\ndecimals = 'base64'\ntypes = { id = 'DECIMAL(20,0)', \
+        big_un_c = 'DECIMAL(20,0)', decimal_c = 'DECIMAL(8,4)', numeric_c = 'DECIMAL(6,0)', big_decimal_c = 'DECIMAL(38,1)' }";
     type File<'a> = (&'a str, &'a dyn Fn(&str) -> Vec<Input>, &'a str, &'a str, &'a [&'a str]);
     let files: [File<'_>; 12] = [
         (
@@ -161,14 +162,14 @@ fn each_other_file_gives_its_rows() {
         (
             "debezium/mysql-base64-decimals-schema.json",
             &under("expected_snapshot"),
-            by_id,
+            declared,
             decimals,
             &["1 18446744073709551615 123.4567 346 34567892.1"],
         ),
         (
             "debezium/mysql-base64-decimals-schema.json",
             &under("expected_binlog"),
-            by_id,
+            declared,
             decimals,
             &["1 18446744073709551615 123.4567 346 34567892.1"],
         ),
@@ -189,25 +190,24 @@ fn each_other_file_gives_its_rows() {
         ),
     ];
     for (name, layout, keys, fields, expected) in files {
-        let Some(text) = read(name) else { return };
+        let text = read(name);
         assert_eq!(rows(&table(keys, &layout(&text)), fields), expected, "{name}");
     }
 }
 
 #[test]
+#[ignore = "needs THIRD_PARTY_SAMPLES"]
 fn files_with_no_final_table_are_read_whole() {
-    let Some((deletes, sorted)) = read("debezium-mongo/delete.jsonl").zip(read("debezium/risingwave-imitation.jsonl"))
-    else {
-        return;
-    };
+    let (deletes, sorted) = (read("debezium-mongo/delete.jsonl"), read("debezium/risingwave-imitation.jsonl"));
     let ids = [r#""67ab25755c0d5ac87eb8c632" true"#, r#"{"$oid": "67ab25755c0d5ac87eb8c632"} true"#];
     assert_eq!(rows(&table("on_delete = 'soft'", &pairs(&deletes)), "_deleted"), ids);
     assert_eq!(table("", &separated(&sorted, '\t')).len(), 10);
 }
 
 #[test]
+#[ignore = "needs THIRD_PARTY_SAMPLES"]
 fn debeziums_avro_gives_its_orders() {
-    let Some(text) = read("avro-json/pg-orders.jsonl") else { return };
+    let text = read("avro-json/pg-orders.jsonl");
     let (schemas, lines) = text.split_once('\n').unwrap();
     let schemas: [&str; 2] = schemas.split_once('^').unwrap().into();
     let mut pipeline = Pipeline::new("family = 'd'\nschema_registry = 'http://unused'");

@@ -5,19 +5,14 @@ use hbase_sink::telemetry::status::State;
 use super::{Job, creates};
 use crate::support::hbase::{RPC, try_probe};
 use crate::support::records::{create, record};
-use crate::support::sink::{Setup, entry};
+use crate::support::sink::entry;
 use crate::support::unique;
-
-fn said(setup: &Setup, arguments: &[&str]) -> (i32, String) {
-    let output = setup.output(arguments);
-    (output.status.code().unwrap(), String::from_utf8([output.stdout, output.stderr].concat()).unwrap())
-}
 
 #[test]
 fn check_finds_what_would_halt_or_hold_and_changes_nothing() {
     let job = Job::new(RPC, 2, "where = \"stauts <> 'x'\"");
     job.topic.send(1, &[create(1, r#""status":"a""#)]);
-    let (status, text) = said(&job.setup, &["check"]);
+    let (status, text) = job.setup.said(&["check"]);
     assert!(
         status == 0 && text.contains(r#"no sampled record has the field "stauts". The nearest is "status""#),
         "{text}"
@@ -31,7 +26,7 @@ fn check_finds_what_would_halt_or_hold_and_changes_nothing() {
             .concat(),
     );
     job.topic.send(0, &[record("", "junk")]);
-    let (status, text) = said(&job.setup, &["check"]);
+    let (status, text) = job.setup.said(&["check"]);
     assert_eq!((status, text.matches("ERROR").count()), (1, 3), "{text}");
     for finding in [
         "1 of 2 sampled records are bad",
@@ -41,7 +36,7 @@ fn check_finds_what_would_halt_or_hold_and_changes_nothing() {
     ] {
         assert!(text.contains(finding), "{text}");
     }
-    assert_eq!(said(&job.setup, &["check", "--offline"]).0, 0);
+    assert_eq!(job.setup.said(&["check", "--offline"]).0, 0);
     assert!(try_probe(&format!("describe {planned}"), |_| {}).is_err() && job.committed() == [-1, -1]);
 }
 
@@ -49,13 +44,13 @@ fn check_finds_what_would_halt_or_hold_and_changes_nothing() {
 fn preview_reads_from_an_offset_up_to_the_end() {
     let job = Job::new(RPC, 1, "");
     job.topic.send(0, &creates(0..3));
-    let (status, text) = said(&job.setup, &["preview", "--offset", "2"]);
+    let (status, text) = job.setup.said(&["preview", "--offset", "2"]);
     assert_eq!(
         (status, text),
         (0, format!("offset 2: upserted\n  table {}, row 2\n    remove d:*\n    d:id = 2\n", job.table))
     );
-    assert!(said(&job.setup, &["preview", "--offset", "9"]).1.contains("from 0 to before 3"));
-    assert!(said(&job.setup, &["preview", "--partition", "1"]).1.contains("does not exist"));
+    assert!(job.setup.said(&["preview", "--offset", "9"]).1.contains("from 0 to before 3"));
+    assert!(job.setup.said(&["preview", "--partition", "1"]).1.contains("does not exist"));
     assert_eq!(job.committed(), [-1]);
     job.assert_ids([]);
 }
@@ -67,7 +62,7 @@ fn status_gives_a_halts_offset_reason_and_remedy() {
     let mut sink = job.setup.start();
     sink.wait_for_state(State::Halted);
     let setup = job.setup.clone().with_variable("HBASE_SINK_METRICS__LISTEN", &sink.address());
-    let (status, text) = said(&setup, &["status"]);
+    let (status, text) = setup.said(&["status"]);
     assert!(
         status == 0
             && text.contains("is halted at offset 1: malformed JSON")
@@ -75,5 +70,5 @@ fn status_gives_a_halts_offset_reason_and_remedy() {
         "{text}"
     );
     sink.stop();
-    assert!(said(&setup, &["status"]).1.contains("no daemon answers"));
+    assert!(setup.said(&["status"]).1.contains("no daemon answers"));
 }

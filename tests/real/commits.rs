@@ -71,9 +71,10 @@ fn a_stop_writes_what_was_read_and_gives_the_lease_back() {
     let mut sink = job.setup.start();
     wait_until("the records to be read", || sink.metric("hbase_sink_records_total", "upserted") == 3000.0);
     sink.stop();
+    let stopped = jiff::Timestamp::now().as_millisecond();
     assert_eq!(job.committed(), [3000]);
     job.assert_ids(0..3000);
-    assert_eq!(checkpoint(&job).ceiling, newest_stamp(&job));
+    assert!((newest_stamp(&job)..=stopped).contains(&checkpoint(&job).ceiling));
 }
 
 #[test]

@@ -1,18 +1,25 @@
 //! Tests of the binary against real Kafka and HBase. They share the servers, so none of them stops one.
 
+mod avro;
 mod backfill;
 mod cases;
+mod check;
 mod commands;
 mod commits;
 mod dead_letters;
 mod debezium;
 mod expressions;
 mod group;
+mod init;
+mod lookups;
 mod monitoring;
 mod offsets;
+mod reload;
 mod service;
 mod tables;
 mod topics;
+mod verify;
+mod windows;
 
 use crate::support::hbase::{self, Table, assert_table, table};
 use crate::support::kafka::Topic;

@@ -1,5 +1,6 @@
 //! Where reading starts, and what happens when the offsets no longer mean what they did.
 
+use hbase_sink::partition::Checkpoint;
 use hbase_sink::telemetry::status::State;
 
 use super::{Job, creates};
@@ -123,5 +124,6 @@ fn rewind_keeps_the_ceiling_and_refuses_a_running_group() {
     sink.stop();
     let (_, metadata) = job.topic.commits(&job.setup.group).remove(0).unwrap();
     assert!(job.setup.output(&["rewind", "--to", "2020-01-01T00:00:00Z"]).status.success());
-    assert_eq!(job.topic.commits(&job.setup.group), [Some((0, metadata))]);
+    let without_floor = Checkpoint { floor: 0, ..Checkpoint::decode(&metadata).unwrap().unwrap() };
+    assert_eq!(job.topic.commits(&job.setup.group), [Some((0, without_floor.encode()))]);
 }

@@ -78,3 +78,14 @@ fn metrics_count_records_rows_and_cells() {
     assert!(code == 503 && why.contains("is halted at offset 5"), "{why}");
     assert_eq!([sink.get("/healthz").0, sink.get("/other").0, sink.request("POST", "/status").0], [200, 404, 405]);
 }
+
+#[test]
+fn json_logs_have_one_object_a_line() {
+    let job = Job::new(RPC, 1, "");
+    job.topic.send(0, &[record("", "junk")]);
+    let (_, log) = job.setup.said(&["run", "--until-end", "--log-format", "json"]);
+    let lines: Vec<serde_json::Value> = log.lines().map(|line| serde_json::from_str(line).expect(line)).collect();
+    assert!(
+        lines.iter().any(|line| line["level"] == "ERROR" && line["message"].to_string().contains("halted at offset 0"))
+    );
+}

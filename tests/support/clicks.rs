@@ -1,14 +1,21 @@
-//! A stream of clicks, and the windows that it must give. It shares no code with the sink.
+//! A stream of clicks, and the windows that it must give. The totals share no code with the sink.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use fastrand::Rng;
+use hbase_sink::window::late_until;
+use rdkafka::Message;
+use rdkafka::message::Headers;
 
 use super::hbase::Table;
+use super::kafka::Topic;
 use super::records::{Input, record};
 
 /// Times count from here, so that every window's start has the same width.
 const EPOCH: i64 = 1_600_000_000_000;
+
+/// For a partition and an offset, the time by which the windows had closed without that record.
+pub type Late = HashMap<(usize, i64), i64>;
 
 #[derive(Clone, Copy)]
 pub struct Click {
@@ -44,6 +51,20 @@ impl Click {
     }
 }
 
+/// After a crash, a record can be sent again with a later time.
+pub fn late_records(topic: &Topic) -> Late {
+    let mut late = Late::new();
+    for letter in topic.read(0) {
+        let header = |name: &str| {
+            let found = letter.headers().unwrap().iter().find(|header| header.key.ends_with(name));
+            str::from_utf8(found.unwrap().value.unwrap()).unwrap()
+        };
+        let known = late.entry((header("partition").parse().unwrap(), header("offset").parse().unwrap())).or_default();
+        *known = late_until(header("exception.message")).unwrap().max(*known);
+    }
+    late
+}
+
 fn price(cents: i64) -> String {
     format!("{}.{:02}", cents / 100, cents % 100)
 }
@@ -73,8 +94,13 @@ group_by = "user"
         )
     }
 
-    /// The windows that end by the watermark. Each click comes with the time by which its windows had closed without it.
-    pub fn table(&self, clicks: impl IntoIterator<Item = (Click, i64)>, watermark: i64) -> Table {
+    /// The windows that end by the watermark, from each partition's clicks.
+    pub fn table(&self, logs: &[Vec<Click>], late: &Late, watermark: i64) -> Table {
+        let clicks = logs.iter().enumerate().flat_map(|(partition, log)| {
+            (0..)
+                .zip(log)
+                .map(move |(offset, &click)| (click, late.get(&(partition, offset)).copied().unwrap_or(i64::MIN)))
+        });
         let mut groups = BTreeMap::<_, Vec<Click>>::new();
         for (click, closed) in clicks {
             let starts = (0..)

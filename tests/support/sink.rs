@@ -56,6 +56,20 @@ impl Setup {
         self.command(arguments).output().unwrap()
     }
 
+    /// Returns the exit status, and all that the command printed.
+    pub fn said(&self, arguments: &[&str]) -> (i32, String) {
+        let output = self.output(arguments);
+        (output.status.code().unwrap(), String::from_utf8([output.stdout, output.stderr].concat()).unwrap())
+    }
+
+    /// Runs a command that must end with this status and print these texts. Returns all that it printed.
+    #[track_caller]
+    pub fn expect(&self, command: &str, status: i32, texts: &[&str]) -> String {
+        let (found, said) = self.said(&command.split(' ').collect::<Vec<_>>());
+        assert!(found == status && texts.iter().all(|text| said.contains(text)), "{command}: status {found}\n{said}");
+        said
+    }
+
     pub fn spawn(&self, arguments: &[&str]) -> Sink {
         let log = self.folder.path().join(unique("log"));
         Sink {
@@ -102,6 +116,16 @@ impl Sink {
 
     pub fn wait_for_log(&self, text: &str) {
         wait_until(&format!("{text:?} in the log"), || self.log().contains(text));
+    }
+
+    /// Returns once the daemon has taken the file up, or refused it.
+    pub fn reload(&self) {
+        let reloads = || {
+            ["reloaded the configuration", "the old one stays in force"].map(|text| self.log().matches(text).count())
+        };
+        let before = reloads();
+        self.signal("HUP");
+        wait_until("the reload", || reloads() != before);
     }
 
     pub fn signal(&self, name: &str) {

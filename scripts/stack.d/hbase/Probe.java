@@ -26,6 +26,7 @@ import org.apache.hadoop.hbase.client.Admin;
 import org.apache.hadoop.hbase.client.ColumnFamilyDescriptorBuilder;
 import org.apache.hadoop.hbase.client.Connection;
 import org.apache.hadoop.hbase.client.ConnectionFactory;
+import org.apache.hadoop.hbase.client.Delete;
 import org.apache.hadoop.hbase.client.Get;
 import org.apache.hadoop.hbase.client.Put;
 import org.apache.hadoop.hbase.client.RegionLocator;
@@ -136,8 +137,11 @@ public final class Probe {
         }
         case "put" -> {
           byte[][] column = CellUtil.parseColumn(Bytes.toBytes(rest.get(1)));
-          table.put(new Put(HEX.parseHex(rest.get(0))).addColumn(column[0], column[1], HEX.parseHex(rest.get(2))));
+          long timestamp = rest.size() > 3 ? Long.parseLong(rest.get(3)) : Long.MAX_VALUE;
+          Put put = new Put(HEX.parseHex(rest.get(0)), timestamp);
+          table.put(put.addColumn(column[0], column[1], HEX.parseHex(rest.get(2))));
         }
+        case "delete" -> table.delete(new Delete(HEX.parseHex(rest.get(0))));
         case "get" -> out.println(table.get(new Get(HEX.parseHex(rest.get(0)))).size());
         case "time-gets" -> out.println(medianGetNanos(table, HEX.parseHex(rest.get(0))));
         case "scan" -> scan(table, new Scan(), out);

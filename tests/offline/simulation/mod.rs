@@ -40,8 +40,9 @@ fn each_window_has_all_its_records_but_those_in_the_late_topic() {
 
 #[test]
 fn windows_must_be_committed_before_they_are_written() {
-    let (rows, late) =
-        (0..20).map(|seed| windows::World::new(seed, false).run().unwrap()).fold((0, 0), |a, b| (a.0 + b.0, a.1 + b.1));
+    let (rows, late) = (0..100)
+        .map(|seed| windows::World::new(seed, false).run().unwrap())
+        .fold((0, 0), |a, b| (a.0 + b.0, a.1 + b.1));
     assert!(rows > 200 && late > 20, "{rows} rows, {late} late records");
     assert!(
         (0..USUAL_SEEDS)

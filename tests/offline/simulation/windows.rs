@@ -1,6 +1,6 @@
 //! The real state machine of a windowed entry, under crashes, frozen owners, lost commits and late writes.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use fastrand::Rng;
@@ -9,13 +9,14 @@ use hbase_sink::partition::{Checkpoint, Outcome};
 use hbase_sink::window::{Counts, Events, Step, WindowCheckpoint, Windower, late_until};
 
 use crate::offline::pipeline::{chunk, route};
-use crate::support::clicks::{Click, Windows};
+use crate::support::clicks::{Click, Late, Windows};
 use crate::support::hbase::differences;
 use crate::support::model::{ModelHBase, RowWrite};
-use crate::support::records::Input;
 use crate::support::sink::entry;
 
 const MEMBERS: usize = 3;
+
+type LateRecord = ((usize, i64), i64);
 
 struct Uncounted;
 
@@ -28,7 +29,7 @@ impl Counts for Uncounted {
 struct Member {
     windower: Option<Windower>,
     /// The rows and the late records of its step that are not yet acknowledged.
-    step: Option<(Vec<RowWrite>, Vec<((usize, i64), i64)>)>,
+    step: Option<(Vec<RowWrite>, Vec<LateRecord>)>,
     commit_in_flight: Option<Checkpoint>,
 }
 
@@ -39,13 +40,13 @@ pub struct World {
     windows: Windows,
     route: Arc<Route>,
     mapper: Mapper,
-    logs: Vec<Vec<(Click, Input)>>,
+    logs: Vec<Vec<Click>>,
     produced: Vec<i64>,
     time: i64,
     members: [Member; MEMBERS],
     owner: usize,
     committed: String,
-    late: BTreeMap<(usize, i64), i64>,
+    late: Late,
     network: Vec<RowWrite>,
     hbase: ModelHBase,
 }
@@ -60,13 +61,12 @@ impl World {
             lateness: random.i64(0..3) * 1000,
         };
         let log = |random: &mut Rng| {
-            let clicks: Vec<_> = (0..random.i64(0..40))
+            (0..random.i64(0..40))
                 .map(|step| {
                     let delay = random.i64(0..5000) * random.i64(0..3) / 2;
                     Click::random(random, 3, step * 700 - delay)
                 })
-                .collect();
-            clicks.into_iter().map(|click| (click, click.record())).collect()
+                .collect()
         };
         let logs: Vec<_> = (0..random.usize(1..4)).map(|_| log(&mut random)).collect();
         World {
@@ -81,7 +81,7 @@ impl World {
             members: Default::default(),
             owner: 0,
             committed: String::new(),
-            late: BTreeMap::new(),
+            late: Late::new(),
             network: Vec::new(),
             hbase: ModelHBase::default(),
         }
@@ -138,8 +138,9 @@ impl World {
         let first = windower.read_offset(partition);
         if windower.may_read(partition, self.time) {
             let through = self.produced[partition].min(first + self.random.i64(1..6));
-            let records =
-                chunk(partition, (first..through).map(|offset| (offset, &self.logs[partition][offset as usize].1)));
+            let inputs: Vec<_> =
+                (first..through).map(|offset| self.logs[partition][offset as usize].record()).collect();
+            let records = chunk(partition, (first..).zip(&inputs));
             let events = Events::of(&records, &self.route, &mut self.mapper, self.time);
             windower.accept(partition, &records, events, through, &mut Uncounted);
         }
@@ -205,15 +206,10 @@ impl World {
         }
         std::mem::take(&mut self.network).into_iter().for_each(|row| self.hbase.write(row));
         let state = Checkpoint::decode(&self.committed).unwrap().unwrap().windows.unwrap();
-        let clicks =
-            self.logs.iter().enumerate().flat_map(|(partition, log)| {
-                (0..).zip(log).map(move |(offset, (click, _))| ((partition, offset), *click))
-            });
-        let clicks: Vec<_> =
-            clicks.map(|(record, click)| (click, self.late.get(&record).copied().unwrap_or(i64::MIN))).collect();
         // With every partition idle, the watermark is the latest time less the lateness.
-        let watermark = clicks.iter().map(|(click, _)| click.time - self.windows.lateness).max().unwrap_or(i64::MIN);
-        let (found, expected) = (self.hbase.scan("t"), self.windows.table(clicks, watermark));
+        let watermark =
+            self.logs.iter().flatten().map(|click| click.time - self.windows.lateness).max().unwrap_or(i64::MIN);
+        let (found, expected) = (self.hbase.scan("t"), self.windows.table(&self.logs, &self.late, watermark));
         let cuts: BTreeSet<_> = state.marks.iter().zip(&self.produced).map(|(mark, &end)| mark.cut == end).collect();
         if found != expected || cuts.contains(&false) {
             return Err(format!("{:?} {state:?}\n{}", self.windows, differences(&found, &expected)));

@@ -408,7 +408,11 @@ impl World {
         self.hbase.compact(self.time - PURGE_DELAY);
         self.deliver_repairs();
         self.check()?;
-        for _ in 0..5 {
+        // An expelled owner can take many rounds to notice, and only then moves the floor.
+        for _ in 0..60 {
+            if self.damage.is_empty() {
+                break;
+            }
             self.time += 20_000;
             self.rebalance(who);
             self.begin_commit(who);
