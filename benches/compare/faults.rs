@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 
 use crate::latency::Scene;
+use crate::layouts::Layout;
 use crate::support::hbase::{RPC, probe};
 use crate::support::kafka::Topic;
 use crate::support::proxy::Proxy;
@@ -10,7 +11,7 @@ use crate::support::records::plain;
 use crate::support::sink::{Setup, entry};
 use crate::support::{unique, wait_until};
 use crate::traffic::{Pattern, Shape, Traffic};
-use crate::writers::{Layout, new_table};
+use crate::writers::new_table;
 
 /// The longest time that any partition goes without a write, when one of two daemons ends.
 pub fn take_over() {
@@ -72,6 +73,6 @@ pub fn memory(updates: &Traffic) {
     {
         let (stem, table) = (unique("outage"), new_table());
         let digest = Layout::FlinkColumns.digest(&traffic.produce(&stem), Shape::Order);
-        outage(name, &Layout::FlinkColumns.entry(&stem, &table, Shape::Order, ""), &table, Some(digest));
+        outage(name, &Layout::FlinkColumns.entry(&traffic, &stem, &table, ""), &table, Some(digest));
     }
 }

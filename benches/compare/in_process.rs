@@ -7,12 +7,12 @@ use hbase_sink::config::Config;
 use hbase_sink::mapping::{Mapper, NoDimensions};
 use hbase_sink::partition::{Chunk, Partition};
 
+use crate::layouts::Layout;
 use crate::traffic::Traffic;
-use crate::writers::Layout;
 
 /// As in the daemon, one thread merges in order while the others map.
 pub fn measure(name: &str, traffic: &Traffic, layout: Layout) {
-    let entry = layout.entry("t", "t", traffic.shape, "");
+    let entry = layout.entry(traffic, "t", "t", "");
     let config = Config::parse(&format!("kafka.brokers = 'k'\nhbase.servers = 'h'\n{entry}")).unwrap();
     let route = config.plans(["t-0"]).remove("t-0").unwrap().unwrap().route;
     let rates = [1, 2].map(|threads| {

@@ -8,6 +8,8 @@ use std::time::{Duration, Instant};
 use hbase_thrift::hbase::{HbaseSyncClient, THbaseSyncClient};
 use thrift::protocol::{TBinaryInputProtocol, TBinaryOutputProtocol};
 
+use crate::formats::{Change, Format};
+use crate::layouts::{FlinkSettings, Layout};
 use crate::support::flink::Flink;
 use crate::support::hbase::{RPC, probe, raw_cells};
 use crate::support::kafka::Topic;
@@ -15,7 +17,7 @@ use crate::support::process::cpu_seconds;
 use crate::support::sink::Setup;
 use crate::support::{stack, unique};
 use crate::traffic::{Shape, Traffic, id};
-use crate::writers::{FlinkSettings, Layout, flink_job, new_table};
+use crate::writers::new_table;
 
 pub struct Scene {
     stem: String,
@@ -38,13 +40,13 @@ impl Scene {
     }
 
     pub fn setup(&self) -> Setup {
-        Setup::new(RPC, &Layout::FlinkColumns.entry(&self.stem, &self.table, Shape::Order, ""))
+        Setup::new(RPC, &Layout::FlinkColumns.entry(&Traffic::updates(0), &self.stem, &self.table, ""))
     }
 
     pub fn produce(&mut self) -> u64 {
         self.next_row += 1;
-        let [key, value] = Shape::Order.event(self.next_row, 'c', None, Some(0), 0);
-        self.topic.push(self.next_row as i32 % 4, Some(key.as_bytes()), Some(value.as_bytes()));
+        let (key, value) = Change::upsert(Shape::Order, self.next_row, 'c', 0).encode(Format::Debezium);
+        self.topic.push(self.next_row as i32 % 4, Some(&key), Some(&value));
         self.topic.producer.poll(Duration::ZERO);
         self.next_row
     }
@@ -86,11 +88,11 @@ pub fn produce_to_visible(traffic: &Traffic) {
     drop(sink);
 
     let (mut scene, mut flink) = (Scene::new(), Flink::start());
-    flink.submit(&flink_job(
+    flink.submit(&Layout::FlinkColumns.flink_job(
         traffic,
         &scene.stem,
         &scene.table,
-        FlinkSettings { parallelism: 2, buffer_rows: 1 },
+        FlinkSettings { parallelism: 2, buffer_rows: 1, lookups_in_flight: 0 },
         false,
     ));
     // Enough records for Flink's code to be compiled.
@@ -128,13 +130,13 @@ pub fn steady_idle_and_start() {
 /// Each update is a flush of its own, and all but ten of the row's columns are null.
 pub fn reads_of_a_hot_row() {
     let scene = Scene::new();
-    let sink = Setup::new(RPC, &Layout::TextFamily.entry(&scene.stem, &scene.table, Shape::Sparse, "")).start();
+    let sink = Setup::new(RPC, &Layout::TextFamily.entry(&Traffic::updates(0), &scene.stem, &scene.table, "")).start();
     let (mut reader, mut version) = (scene.reader, 0);
     for updates in [100, 10_000] {
         while version < updates {
             version += 1;
-            let [key, value] = Shape::Sparse.event(1, 'u', None, Some(version), 0);
-            scene.topic.push(0, Some(key.as_bytes()), Some(value.as_bytes()));
+            let (key, value) = Change::upsert(Shape::Sparse, 1, 'u', version).encode(Format::Debezium);
+            scene.topic.push(0, Some(&key), Some(&value));
             let is_new = |cell: &hbase_thrift::hbase::TCell| {
                 cell.value.as_ref().unwrap().starts_with(format!("v{version}-").as_bytes())
             };

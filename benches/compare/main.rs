@@ -1,23 +1,27 @@
 //! Times the release binary beside real Flink. `scripts/bench` starts the servers and passes its arguments on.
 
 mod faults;
+mod formats;
 mod in_process;
 mod latency;
+mod layouts;
 #[allow(dead_code)]
 #[path = "../../tests/support/mod.rs"]
 mod support;
 mod traffic;
+mod workloads;
 mod writers;
 
 use std::collections::HashMap;
 
 use clap::Parser;
 
+use layouts::FlinkSettings;
 use support::flink::Flink;
-use support::hbase::{RPC, THRIFT};
 use support::sink::Setup;
-use traffic::{Model, Pattern, Shape, Traffic};
-use writers::{FlinkSettings, Layout, Measured, new_table, run_flink, run_sink};
+use traffic::{Model, Traffic};
+use workloads::Workload;
+use writers::{Measured, new_table, run_flink, run_sink};
 
 #[derive(Parser)]
 struct Options {
@@ -28,71 +32,11 @@ struct Options {
     /// Leave Flink out
     #[arg(long)]
     alone: bool,
-    /// Flink's settings to try, as PARALLELISM:BUFFER_ROWS. The best one counts
-    #[arg(long, value_delimiter = ',', default_value = "2:1000,1:100000,2:100000,2:500000")]
-    flink: Vec<String>,
+    /// Flink's settings to try in place of each workload's own, as PARALLELISM:BUFFER_ROWS[:LOOKUPS_IN_FLIGHT]
+    #[arg(long)]
+    flink: Option<String>,
     #[arg(long, hide = true)]
     bench: bool,
-}
-
-#[derive(Clone, Copy)]
-struct Workload {
-    name: &'static str,
-    traffic: Traffic,
-    layout: Layout,
-    transport: &'static str,
-    extra: &'static str,
-    command: &'static [&'static str],
-    beside_flink: bool,
-}
-
-fn workloads(events: usize) -> Vec<Workload> {
-    let updates = Traffic {
-        pattern: Pattern::Updates,
-        shape: Shape::Order,
-        with_schema: false,
-        events,
-        topics: 1,
-        partitions: 4,
-    };
-    let headline = Workload {
-        name: "updates",
-        traffic: updates,
-        layout: Layout::FlinkColumns,
-        transport: RPC,
-        extra: "",
-        command: &["run", "--until-end"],
-        beside_flink: true,
-    };
-    let other = |name, traffic| Workload { name, traffic, beside_flink: false, ..headline };
-    vec![
-        headline,
-        Workload { name: "sole-writer", extra: "sole_writer = true", ..headline },
-        Workload { name: "schema", traffic: Traffic { with_schema: true, ..updates }, ..headline },
-        Workload { name: "snapshot", traffic: Traffic { pattern: Pattern::Snapshot, ..updates }, ..headline },
-        Workload {
-            name: "backfill",
-            traffic: Traffic { pattern: Pattern::Snapshot, ..updates },
-            command: &["backfill"],
-            ..headline
-        },
-        Workload { transport: THRIFT, ..other("thrift", updates) },
-        Workload { layout: Layout::TextFamily, ..other("family-text", updates) },
-        Workload { layout: Layout::ComputedKey, ..other("computed-key", updates) },
-        Workload {
-            layout: Layout::TextFamily,
-            ..other("sparse", Traffic { shape: Shape::Sparse, events: events / 4, ..updates })
-        },
-        other(
-            "large-values",
-            Traffic { shape: Shape::Large, pattern: Pattern::Snapshot, events: events / 400, ..updates },
-        ),
-        other("hot-row", Traffic { pattern: Pattern::HotRow, ..updates }),
-        other("spread", Traffic { pattern: Pattern::Spread, ..updates }),
-        other("one-partition", Traffic { partitions: 1, ..updates }),
-        other("200-topics", Traffic { topics: 200, partitions: 1, ..updates }),
-        other("tenth", Traffic { events: events / 10, ..updates }),
-    ]
 }
 
 fn report(name: &str, traffic: &Traffic, run: &Measured) {
@@ -102,26 +46,31 @@ fn report(name: &str, traffic: &Traffic, run: &Measured) {
 }
 
 /// Returns the fastest run, and the least CPU of any run.
-fn best_of_flink(options: &Options, traffic: &Traffic, stem: &str, digest: &str) -> (Measured, f64) {
-    let parse = |text: &String| {
-        text.split_once(':')
-            .map(|(a, b)| FlinkSettings { parallelism: a.parse().unwrap(), buffer_rows: b.parse().unwrap() })
+fn best_of_flink(workload: &Workload, choices: &str, stem: &str, digest: &str) -> (Measured, f64) {
+    let parse = |text: &str| {
+        let mut numbers =
+            text.split(':').map(|number| number.parse().expect("PARALLELISM:BUFFER_ROWS[:LOOKUPS_IN_FLIGHT]"));
+        let [parallelism, buffer_rows, lookups_in_flight] = [(); 3].map(|()| numbers.next().unwrap_or(0));
+        FlinkSettings { parallelism, buffer_rows, lookups_in_flight }
     };
-    let mut flink = Flink::start();
+    let (Workload { traffic, layout, .. }, mut flink) = (workload, Flink::start());
     let (warm_up, warm_stem) = (Traffic { events: traffic.events / 10, ..*traffic }, support::unique("warm"));
     warm_up.produce(&warm_stem);
-    run_flink(&mut flink, &warm_up, &warm_stem, FlinkSettings { parallelism: 2, buffer_rows: 1000 }, None);
+    for choice in choices.split(',') {
+        run_flink(&mut flink, |table| layout.flink_job(&warm_up, &warm_stem, table, parse(choice), true), None);
+    }
 
-    let runs = options.flink.iter().map(|text| parse(text).expect("PARALLELISM:BUFFER_ROWS")).enumerate().map(
-        |(index, settings)| {
-            let run = run_flink(&mut flink, traffic, stem, settings, (index == 0).then_some(digest));
-            report(&format!("  Flink, {} x {} rows", settings.parallelism, settings.buffer_rows), traffic, &run);
-            if index == 0 && !run.table_is_right {
-                println!("  Flink's table differs from the log");
-            }
-            run
-        },
-    );
+    let runs = choices.split(',').enumerate().map(|(index, choice)| {
+        let job = |table: &str| layout.flink_job(traffic, stem, table, parse(choice), true);
+        // At its input's end, Flink also closes the windows that the model leaves open.
+        let digest = Some(digest).filter(|_| index == 0 && *layout != layouts::Layout::Windowed);
+        let run = run_flink(&mut flink, job, digest);
+        report(&format!("  Flink, {choice}"), traffic, &run);
+        if digest.is_some() && !run.table_is_right {
+            println!("  Flink's table differs from the log");
+        }
+        run
+    });
     let runs: Vec<_> = runs.collect();
     let least_cpu = runs.iter().map(|run| run.cpu_seconds).fold(f64::MAX, f64::min);
     (runs.into_iter().min_by(|a, b| a.seconds.total_cmp(&b.seconds)).unwrap(), least_cpu)
@@ -129,7 +78,7 @@ fn best_of_flink(options: &Options, traffic: &Traffic, stem: &str, digest: &str)
 
 fn main() {
     let options = Options::parse();
-    let all = workloads(options.events);
+    let all = workloads::all(options.events);
     let known: Vec<_> = all
         .iter()
         .map(|workload| workload.name)
@@ -151,16 +100,21 @@ fn main() {
             (stem, model)
         });
         let (table, digest) = (new_table(), workload.layout.digest(model, traffic.shape));
-        let setup = Setup::new(workload.transport, &workload.layout.entry(stem, &table, traffic.shape, workload.extra));
+        let setup = Setup::new(workload.transport, &workload.layout.entry(traffic, stem, &table, workload.extra));
+        if workload.command == ["verify"] {
+            setup.run_to_end();
+        }
         let ours = run_sink(&setup, workload.command, &table, &digest);
         assert!(ours.table_is_right, "{}: the table differs from the log", workload.name);
         if workload.name.is_empty() {
             continue;
         }
         report(workload.name, traffic, &ours);
-        if workload.beside_flink && !options.alone {
-            let (fastest, least_cpu) =
-                *flink_results.entry(*traffic).or_insert_with(|| best_of_flink(&options, traffic, stem, &digest));
+        if let Some(own) = workload.flink.filter(|_| !options.alone) {
+            let choices = options.flink.as_deref().unwrap_or(own);
+            let (fastest, least_cpu) = *flink_results
+                .entry((*traffic, workload.layout))
+                .or_insert_with(|| best_of_flink(workload, choices, stem, &digest));
             let [of_fastest, of_least] = [fastest.cpu_seconds, least_cpu].map(|cpu| ours.cpu_seconds / cpu * 100.0);
             println!(
                 "  => {:.2}x Flink's fastest run, on {of_fastest:.0}% of its CPU ({of_least:.0}% of its thriftiest run's)",

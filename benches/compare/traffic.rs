@@ -1,8 +1,8 @@
-//! Seeded Debezium MySQL changelogs, and the table that each must give.
+//! Seeded changelogs, and the table that each must give.
 
 use std::collections::HashMap;
-use std::fmt::Write;
 
+use super::formats::{Change, Format};
 use crate::support::kafka::{Topic, create_topics};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
@@ -14,6 +14,8 @@ pub enum Pattern {
     /// Updates spread evenly over as many rows as there are events.
     Spread,
     HotRow,
+    /// Every event is new. The last 100 are of version 1, which for clicks is a day later and closes every window.
+    Clicks,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
@@ -24,16 +26,24 @@ pub enum Shape {
     Sparse,
     /// One value of 100 KB.
     Large,
+    /// 10,000 users, 100,000 events a minute, and up to 30 s out of order.
+    Click,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
 pub struct Traffic {
     pub pattern: Pattern,
     pub shape: Shape,
-    pub with_schema: bool,
+    pub format: Format,
     pub events: usize,
     pub topics: usize,
     pub partitions: i32,
+}
+
+pub struct Types {
+    pub sql: &'static str,
+    pub connect: &'static str,
+    pub avro: &'static str,
 }
 
 pub enum Value {
@@ -70,15 +80,15 @@ impl Value {
         }
     }
 
-    /// Its SQL type, and its type in a Connect schema.
-    pub fn types(&self) -> (&'static str, &'static str) {
-        match self {
-            Value::Null | Value::Text(_) => ("STRING", "string"),
-            Value::Int(_) => ("INT", "int32"),
-            Value::Long(_) => ("BIGINT", "int64"),
-            Value::Flag(_) => ("BOOLEAN", "boolean"),
-            Value::Cents(_) => ("DECIMAL(10,2)", "string"),
-        }
+    pub fn types(&self) -> Types {
+        let (sql, connect, avro) = match self {
+            Value::Null | Value::Text(_) => ("STRING", "string", "string"),
+            Value::Int(_) => ("INT", "int32", "int"),
+            Value::Long(_) => ("BIGINT", "int64", "long"),
+            Value::Flag(_) => ("BOOLEAN", "boolean", "boolean"),
+            Value::Cents(_) => ("DECIMAL(10,2)", "string", "string"),
+        };
+        Types { sql, connect, avro }
     }
 }
 
@@ -123,6 +133,15 @@ impl Shape {
                 };
                 (0..100).map(|column| (format!("c{column}"), value(column))).collect()
             }
+            Shape::Click => {
+                let time = 1_700_000_040_000 + row as i64 * 3 / 5 - (seed >> 32) as i64 % 30_000;
+                named(vec![
+                    ("user_id", Value::Text(id(seed % 10_000))),
+                    ("item_id", Value::Long((seed >> 16) as i64 % 50)),
+                    ("event_time", Value::Long(time + i64::from(version) * 86_400_000)),
+                    ("page", pick(&["/", "/search", "/item", "/cart"], seed >> 8)),
+                ])
+            }
             Shape::Large => {
                 let mut random = fastrand::Rng::with_seed(seed ^ u64::from(version));
                 named(vec![(
@@ -132,80 +151,30 @@ impl Shape {
             }
         }
     }
-
-    fn json(self, row: u64, version: Option<u32>) -> String {
-        let Some(version) = version else { return "null".into() };
-        let mut json = format!(r#"{{"id":"{}""#, id(row));
-        for (name, value) in self.columns(row, version) {
-            let quote = if matches!(value, Value::Text(_) | Value::Cents(_)) { "\"" } else { "" };
-            write!(json, r#","{name}":{quote}{}{quote}"#, value.text().as_deref().unwrap_or("null")).unwrap();
-        }
-        json + "}"
-    }
-
-    /// The schemas of key and value, as Debezium's default converter sends them.
-    fn schemas(self) -> [String; 2] {
-        let fields = |fields: &mut dyn Iterator<Item = (&str, &str)>| {
-            let field = |(name, kind)| format!(r#"{{"type":"{kind}","optional":true,"field":"{name}"}}"#);
-            fields.map(field).collect::<Vec<_>>().join(",")
-        };
-        let record = |fields: &str, name: &str, end: &str| {
-            format!(r#"{{"type":"struct","fields":[{fields}],"optional":true,"name":"{name}"{end}}}"#)
-        };
-        let columns = self.columns(0, 0);
-        let row = fields(
-            &mut [("id", "string")]
-                .into_iter()
-                .chain(columns.iter().map(|(name, value)| (name.as_str(), value.types().1))),
-        );
-        let texts =
-            "version connector name snapshot db sequence table gtid file query".split(' ').map(|name| (name, "string"));
-        let source = fields(
-            &mut texts.chain("ts_ms ts_us ts_ns server_id pos row thread".split(' ').map(|name| (name, "int64"))),
-        );
-        let transaction =
-            fields(&mut [("id", "string"), ("total_order", "int64"), ("data_collection_order", "int64")].into_iter());
-        let envelope = [
-            record(&row, "shop.shop.orders.Value", r#","field":"before""#),
-            record(&row, "shop.shop.orders.Value", r#","field":"after""#),
-            record(&source, "io.debezium.connector.mysql.Source", r#","field":"source""#),
-            record(&transaction, "event.block", r#","field":"transaction""#),
-            fields(&mut [("op", "string"), ("ts_ms", "int64"), ("ts_us", "int64"), ("ts_ns", "int64")].into_iter()),
-        ];
-        [
-            record(&fields(&mut [("id", "string")].into_iter()), "shop.shop.orders.Key", ""),
-            record(&envelope.join(","), "shop.shop.orders.Envelope", ""),
-        ]
-    }
-
-    pub fn event(self, row: u64, op: char, before: Option<u32>, after: Option<u32>, sequence: usize) -> [String; 2] {
-        let (millis, position) = (1_700_000_000_000 + sequence / 20, 4 + sequence * 431);
-        let source = format!(
-            r#"{{"version":"3.7.1.Final","connector":"mysql","name":"shop","ts_ms":{millis},"snapshot":"false","db":"shop","sequence":null,"ts_us":{millis}000,"ts_ns":{millis}000000,"table":"orders","server_id":1,"gtid":null,"file":"binlog.000042","pos":{position},"row":0,"thread":7,"query":null}}"#
-        );
-        let (before, after) = (self.json(row, before), self.json(row, after));
-        let times = format!(r#""ts_ms":{millis},"ts_us":{millis}123,"ts_ns":{millis}123456"#);
-        [
-            format!(r#"{{"id":"{}"}}"#, id(row)),
-            format!(
-                r#"{{"before":{before},"after":{after},"source":{source},"transaction":null,"op":"{op}",{times}}}"#
-            ),
-        ]
-    }
 }
 
 /// How many updates each row that is left has had.
 pub type Model = HashMap<u64, u32>;
 
 impl Traffic {
+    pub fn updates(events: usize) -> Traffic {
+        Traffic {
+            pattern: Pattern::Updates,
+            shape: Shape::Order,
+            format: Format::Debezium,
+            events,
+            topics: 1,
+            partitions: 4,
+        }
+    }
+
     /// Gives each record's row, key and value to `emit`.
     pub fn generate(&self, mut emit: impl FnMut(u64, &[u8], Option<&[u8]>)) -> Model {
         let (mut model, mut random, mut created) = (Model::new(), fastrand::Rng::with_seed(7), 0);
-        let schemas = self.with_schema.then(|| self.shape.schemas());
         for sequence in 0..self.events {
             let dice = random.u8(..100);
             let existing = match self.pattern {
-                Pattern::Snapshot => None,
+                Pattern::Snapshot | Pattern::Clicks => None,
                 Pattern::HotRow => Some(0),
                 Pattern::Spread => Some(random.u64(..self.events as u64)),
                 Pattern::Updates if dice < 25 || model.is_empty() => None,
@@ -214,22 +183,20 @@ impl Traffic {
             };
             let row = existing.unwrap_or(created);
             let (op, before, after) = match (existing, model.get(&row).copied().unwrap_or(0)) {
+                (None, _) if self.pattern == Pattern::Clicks => {
+                    ('c', None, Some((sequence + 100 >= self.events).into()))
+                }
                 (None, _) => (if self.pattern == Pattern::Snapshot { 'r' } else { 'c' }, None, Some(0)),
                 (_, version) if self.pattern == Pattern::Updates && dice >= 95 => ('d', Some(version), None),
                 (_, version) => ('u', Some(version), Some(version + 1)),
             };
             created += u64::from(existing.is_none());
-            let mut record = self.shape.event(row, op, before, after, sequence);
-            for (json, schema) in record.iter_mut().zip(schemas.iter().flatten()) {
-                *json = format!(r#"{{"schema":{schema},"payload":{json}}}"#);
-            }
-            emit(row, record[0].as_bytes(), Some(record[1].as_bytes()));
-            match after {
-                Some(version) => drop(model.insert(row, version)),
-                None => {
-                    model.remove(&row);
-                    emit(row, record[0].as_bytes(), None);
-                }
+            let (key, value) = Change { shape: self.shape, row, op, before, after, sequence }.encode(self.format);
+            emit(row, &key, Some(&value[..]).filter(|value| !value.is_empty()));
+            if let Some(version) = after {
+                model.insert(row, version);
+            } else if model.remove(&row).is_some() && self.format.has_tombstones() {
+                emit(row, &key, None);
             }
         }
         model

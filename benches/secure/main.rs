@@ -1,6 +1,12 @@
 //! What each way of protecting HBase's RPC costs. `scripts/bench-secure` starts the servers.
 
 #[allow(dead_code)]
+#[path = "../compare/formats.rs"]
+mod formats;
+#[allow(dead_code)]
+#[path = "../compare/layouts.rs"]
+mod layouts;
+#[allow(dead_code)]
 #[path = "../../tests/secure/site.rs"]
 mod site;
 #[allow(dead_code)]
@@ -15,10 +21,11 @@ mod writers;
 
 use clap::Parser;
 
+use layouts::Layout;
 use site::{SERVERS, kerberos, krb5_config, tls};
 use support::sink::Setup;
-use traffic::{Pattern, Shape, Traffic};
-use writers::{Layout, new_table, run_sink};
+use traffic::Traffic;
+use writers::{new_table, run_sink};
 
 #[derive(Parser)]
 struct Options {
@@ -30,14 +37,7 @@ struct Options {
 
 fn main() {
     let events = Options::parse().events;
-    let traffic = Traffic {
-        pattern: Pattern::Updates,
-        shape: Shape::Order,
-        with_schema: false,
-        events,
-        topics: 1,
-        partitions: 4,
-    };
+    let traffic = Traffic::updates(events);
     let (layout, stem) = (Layout::FlinkColumns, support::unique("bench"));
     let digest = layout.digest(&traffic.produce(&stem), traffic.shape);
 
@@ -51,7 +51,7 @@ fn main() {
     ];
     let measure = |(name, way): &(&str, String)| {
         let table = new_table();
-        let setup = Setup::new(&format!("{SERVERS}{way}"), &layout.entry(&stem, &table, traffic.shape, ""));
+        let setup = Setup::new(&format!("{SERVERS}{way}"), &layout.entry(&traffic, &stem, &table, ""));
         let run =
             run_sink(&setup.with_variable("KRB5_CONFIG", &krb5_config()), &["run", "--until-end"], &table, &digest);
         assert!(run.table_is_right, "{name}: the table differs from the log");
