@@ -65,7 +65,8 @@ impl Flusher {
         let mut expires = Vec::new();
         for target in &route.targets {
             let table = self.fit_table(target, &mut Retries::new(route, report)).await;
-            expires.push(target.layout.families().into_iter().any(|family| table.families[family].has_ttl));
+            expires
+                .push(target.layout.families().into_iter().any(|family| table.families[family].ttl_seconds.is_some()));
         }
         expires
     }

@@ -110,7 +110,7 @@ pub enum Families {
 /// Of a hidden family, what the sink can guard against is taken to be so.
 static ASSUMED: FamilyInfo = FamilyInfo {
     versions: 1,
-    has_ttl: true,
+    ttl_seconds: Some(0),
     compression: String::new(),
     replicated: true,
     new_version_behavior: None,
@@ -138,7 +138,7 @@ impl std::ops::Index<&str> for Families {
 #[derive(Clone, Debug)]
 pub struct FamilyInfo {
     pub versions: i64,
-    pub has_ttl: bool,
+    pub ttl_seconds: Option<i32>,
     pub compression: String,
     pub replicated: bool,
     pub new_version_behavior: Option<bool>,

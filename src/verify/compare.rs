@@ -19,6 +19,7 @@ use crate::trouble;
 
 const PAGE_ROWS: usize = 5000;
 const ROWS_PER_GET: usize = 500;
+const CLOCK_SKEW: i64 = 600_000;
 
 /// Each row comes with its latest timestamp.
 type Pages = mpsc::Sender<trouble::Result<Vec<(RowEdit, i64)>>>;
@@ -133,6 +134,10 @@ fn judge_of<'a>(unit: &'a Unit, revive_expired: bool, table: &hbase::TableInfo) 
     // Compaction leaves a live row its last record only if each Kafka key is one row, and a delete removes the row.
     let has_key_per_row = matches!(mapping.decoding.format, Format::Debezium | Format::DebeziumFlat | Format::Upsert);
     let survives_compaction = has_key_per_row && mapping.on_delete == OnDelete::Delete && !unit.has_unapplied;
+    // A cell is stamped after its record was produced, give or take the producer's clock.
+    let may_have_passed = |ttl_seconds: i32| {
+        crate::daemon::now() + CLOCK_SKEW - i64::from(ttl_seconds) * 1000 > unit.oldest_record || ttl_seconds == 0
+    };
     Judge {
         layout: &unit.target.layout,
         knows_all_rows: unit.has_whole_history && (survives_compaction || !unit.has_gaps),
@@ -144,7 +149,7 @@ fn judge_of<'a>(unit: &'a Unit, revive_expired: bool, table: &hbase::TableInfo) 
             .layout
             .families()
             .into_iter()
-            .filter(|&family| table.families[family].has_ttl && !revive_expired)
+            .filter(|&family| table.families[family].ttl_seconds.is_some_and(may_have_passed) && !revive_expired)
             .map(Into::into)
             .collect(),
     }

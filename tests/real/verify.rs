@@ -2,6 +2,8 @@
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
+use rdkafka::producer::BaseRecord;
+
 use super::{Job, creates};
 use crate::support::hbase::{self, RPC, TRANSPORTS, assert_table, probe, put, scan};
 use crate::support::kafka::Topic;
@@ -122,14 +124,23 @@ fn rows_that_the_topic_may_never_have_had_are_not_removed() {
 }
 
 #[test]
-fn a_missing_row_is_not_revived_where_it_may_have_expired() {
+fn a_missing_row_is_revived_only_where_no_record_is_as_old_as_the_ttl() {
     let job = Job { table: hbase::create_table("d,TTL=86400"), ..Job::new(RPC, 1, "") };
     job.configure(RPC, "");
-    job.topic.send(0, &creates(0..2));
+    job.topic.send(0, &creates([0]));
     job.setup.run_to_end();
     remove(&job.table, "0");
+    job.setup.expect("verify --repair", 0, &["1 repaired"]);
+
+    let (old, two_days_ago) = (create(1, ""), jiff::Timestamp::now().as_millisecond() - 2 * 86_400_000);
+    let record =
+        BaseRecord { key: old.key.as_deref(), payload: old.value.as_deref(), ..BaseRecord::to(&job.topic.name) };
+    job.topic.push_record(record.timestamp(two_days_ago));
+    job.topic.flush();
+    job.setup.run_to_end();
+    remove(&job.table, "1");
     job.setup.expect("verify --repair", 0, &["0 repaired", "TTL"]);
-    job.assert_ids([1]);
+    job.assert_ids([0]);
     job.setup.expect("verify --repair --revive-expired", 0, &["1 repaired"]);
     job.assert_ids(0..2);
 }

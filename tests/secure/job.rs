@@ -144,9 +144,8 @@ impl Job {
 /// Returns all that the command prints.
 #[track_caller]
 pub fn exits(status: i32, setup: &Setup, arguments: &[&str]) -> String {
-    let output = setup.output(arguments);
-    let said = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
-    assert_eq!(output.status.code(), Some(status), "{arguments:?}: {said}");
+    let (found, said) = setup.said(arguments);
+    assert_eq!(found, status, "{arguments:?}: {said}");
     said
 }
 

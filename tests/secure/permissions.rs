@@ -2,8 +2,9 @@
 
 use crate::job::{Job, Listener, as_sink, exits};
 use crate::site::{SERVERS, kerberos};
-use crate::support::hbase::probe;
+use crate::support::hbase::{assert_table, create_table, probe, put, table};
 use crate::support::records::delete;
+use crate::support::sink::entry;
 use crate::support::{stack, unique};
 
 fn as_writer() -> String {
@@ -89,4 +90,45 @@ fn kafka_names_each_missing_permission_and_the_daemon_goes_on_once_it_is_granted
     sink.wait_until_ready(1);
     job.assert_ids([1]);
     assert_eq!(job.dead_letters.ends(), [1]);
+}
+
+#[test]
+fn reading_commands_and_lookups_name_the_permission_that_they_lack() {
+    let (job, users) = (Job::new(), create_table("d"));
+    let kafka = Listener::password("SCRAM-SHA-512", "sink");
+    let lookup =
+        format!("[[topic.lookup]]\nas = 'u'\ntable = '{users}'\nrow_key = 'id'\ncolumns = {{ 'd:n' = 'INT' }}");
+    let setup = job.with_entry(&kafka, &as_writer(), &lookup);
+    let text = std::fs::read_to_string(setup.path()).unwrap();
+    std::fs::write(setup.path(), text.replace("family = 'd'", "columns = { 'd:id' = 'id', 'd:n' = 'u.d.n' }")).unwrap();
+    probe(&format!("grant writer W {}", job.table));
+    job.send(1);
+    let mut sink = setup.start();
+    job.is_stuck(&sink, "Grant READ");
+    probe(&format!("grant writer R {users}"));
+    job.wait_for_commit();
+    sink.stop();
+
+    ["verify", "get id=1"].iter().for_each(|command| drop(setup.expect(command, 1, &["Grant READ"])));
+    probe(&format!("grant writer R {}", job.table));
+    setup.expect("get id=1", 0, &["d:id = 1"]);
+    put(&job.table, "1", "d:id", "2");
+    setup.expect("verify --repair", 1, &["1: different", "Grant WRITE"]);
+    probe(&format!("grant writer RW {}", job.table));
+    setup.expect("verify --repair", 0, &["1 repaired"]);
+    job.assert_ids([1]);
+}
+
+#[test]
+fn the_other_commands_and_windows_log_in_as_the_daemon_does() {
+    let (job, totals) = (Job::new(), create_table("d"));
+    let windowed = "format = 'json'\nrow_key = 'window_end'\ncolumns = { 'd:n' = 'COUNT(*)' }
+        window = { time = 'TO_TIMESTAMP_LTZ(meta.offset, 0)', size = '1 s', lateness = '0 s' }";
+    let setup = job.with_entry(&Listener::kerberos("sink"), &as_sink(), &entry(&job.topic.name, &totals, windowed));
+    [1, 2].into_iter().for_each(|id| job.send(id));
+    setup.run_to_end();
+    assert_table(&totals, &table("1970-01-01T00:00:01 d:n=1"));
+    setup.expect("verify", 0, &["3 rows: 0 missing"]);
+    setup.expect("dead-letters list", 0, &[]);
+    setup.expect(&format!("init --topic {}", job.topic.name), 0, &["debezium"]);
 }

@@ -125,7 +125,7 @@ pub(super) fn table_info(mut reply: proto::TableSchemas) -> Option<TableInfo> {
         );
         let info = FamilyInfo {
             versions: own("VERSIONS").and_then(|count| count.parse().ok()).unwrap_or(1),
-            has_ttl: own("TTL").is_some_and(|seconds| seconds.parse() != Ok(i32::MAX)),
+            ttl_seconds: own("TTL").map(|seconds| seconds.parse().unwrap_or(0)).filter(|&seconds| seconds != i32::MAX),
             compression: own("COMPRESSION").unwrap_or_default().to_uppercase(),
             replicated: own("REPLICATION_SCOPE").is_some_and(|scope| scope != "0"),
             new_version_behavior: Some(own("NEW_VERSION_BEHAVIOR").is_some_and(|set| set.eq_ignore_ascii_case("true"))),

@@ -161,7 +161,7 @@ impl Store for Client {
         let families = columns.into_iter().map(|(name, column)| {
             let info = FamilyInfo {
                 versions: column.max_versions.unwrap_or(1).into(),
-                has_ttl: column.time_to_live.is_some_and(|seconds| seconds != i32::MAX),
+                ttl_seconds: column.time_to_live.filter(|&seconds| seconds != i32::MAX),
                 compression: column.compression.unwrap_or_default(),
                 replicated: false,
                 new_version_behavior: None,
