@@ -12,10 +12,15 @@ use crate::bad_record::{BadRecord, Result};
 impl<'a> Value<'a> {
     pub fn cast(self, to: &Type) -> Result<Value<'a>> {
         let tick = |digits: u8| 10_i64.pow(9 - u32::from(digits));
+        // Flink cuts whole milliseconds towards 1970, also before it.
+        let cut = |nanos: i128, digits: u8| match digits {
+            ..3 if calendar::infinity(nanos).is_none() => nanos - nanos % i128::from(tick(digits)),
+            _ => truncate(nanos, tick(digits)),
+        };
         Ok(match self.convert(to)? {
             Value::Time(nanos, digits) => Value::Time(nanos - nanos % tick(digits), digits),
-            Value::Timestamp(nanos, digits) => Value::Timestamp(truncate(nanos, tick(digits)), digits),
-            Value::Instant(nanos, digits) => Value::Instant(truncate(nanos, tick(digits)), digits),
+            Value::Timestamp(nanos, digits) => Value::Timestamp(cut(nanos, digits), digits),
+            Value::Instant(nanos, digits) => Value::Instant(cut(nanos, digits), digits),
             other => other,
         })
     }

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::fmt::{Display, LowerExp};
+use std::str::FromStr;
 
 use super::{Value, calendar};
 use crate::bad_record::{BadRecord, Result};
@@ -74,12 +75,18 @@ fn float_text<F: Copy + Display + Into<f64>>(number: F) -> String {
 }
 
 /// Java always prints a fraction, and an exponent outside 0.001 to 10,000,000.
-fn java_float_text<F: Copy + Display + LowerExp + Into<f64>>(number: F) -> String {
+fn java_float_text<F: Copy + Display + LowerExp + FromStr + PartialEq + Into<f64>>(number: F) -> String {
     let size = number.into().abs();
     let with_fraction = |digits: &str| if digits.contains('.') { digits.to_owned() } else { format!("{digits}.0") };
-    match format!("{number:e}").split_once('e') {
-        None => float_text(number),
-        Some(_) if size == 0.0 || (1e-3..1e7).contains(&size) => with_fraction(&number.to_string()),
+    let is_plain = size == 0.0 || (1e-3..1e7).contains(&size);
+    let shortest = if is_plain { number.to_string() } else { format!("{number:e}") };
+    // Of two spellings that are equally near, Java takes the even one. Rust does so only at a given precision.
+    let places = shortest.bytes().skip_while(|&byte| byte != b'.').skip(1).take_while(u8::is_ascii_digit).count();
+    let even = if is_plain { format!("{number:.places$}") } else { format!("{number:.places$e}") };
+    let text = if even.parse().is_ok_and(|read: F| read == number) { even } else { shortest };
+    match text.split_once('e') {
+        _ if !size.is_finite() => float_text(number),
+        None => with_fraction(&text),
         Some((digits, exponent)) => format!("{}E{exponent}", with_fraction(digits)),
     }
 }
