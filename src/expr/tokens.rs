@@ -23,12 +23,10 @@ pub fn tokenize(text: &str) -> Result<Vec<Token>, String> {
 
 /// The comments that Flink reads as hints.
 pub fn hints(text: &str) -> impl Iterator<Item = String> {
-    Tokenizer::new(&FlinkSql, text.trim_start_matches('\u{feff}')).tokenize().into_iter().flatten().filter_map(
-        |token| match token {
-            Token::Whitespace(Whitespace::MultiLineComment(comment)) if comment.starts_with('+') => Some(comment),
-            _ => None,
-        },
-    )
+    Tokenizer::new(&FlinkSql, text).tokenize().into_iter().flatten().filter_map(|token| match token {
+        Token::Whitespace(Whitespace::MultiLineComment(comment)) if comment.starts_with('+') => Some(comment),
+        _ => None,
+    })
 }
 
 fn is_space(token: &Token) -> bool {
@@ -146,6 +144,11 @@ impl<'a> Sql<'a> {
             Token::Word(word) if word.quote_style != Some('"') => Some(word.value.replace("``", "`")),
             _ => None,
         })
+    }
+
+    /// Names separated by commas.
+    pub fn names(self) -> Vec<String> {
+        self.split(",").into_iter().filter_map(|mut part| part.name()).collect()
     }
 
     /// Names joined by dots.

@@ -24,8 +24,10 @@ pub(super) fn without_secrets(entries: &str) -> String {
 pub(super) fn write(out: &mut Document, inserts: &[Insert], settings: &Options) -> Result<()> {
     let (hbase_tables, kafka_tables): (Vec<_>, Vec<_>) =
         inserts.iter().flat_map(Insert::tables).partition(|table| table.is_hbase());
-    let job = kafka_tables[0].options.get("properties.group.id").unwrap_or(&inserts[0].sink.name);
-    out.append(the_same(&kafka_tables, "Kafka", |table| kafka(table, &format!("{job}.hbase-sink"), settings))?);
+    // Flink jobs may share a group, since they never join it. Daemons that did would share its partitions.
+    let job = [kafka_tables[0].options.get("properties.group.id"), inserts[0].sink.options.get("table-name")];
+    let group = job.into_iter().flatten().chain(["hbase-sink"]).join(".");
+    out.append(the_same(&kafka_tables, "Kafka", |table| kafka(table, &group, settings))?);
     out.append(the_same(&hbase_tables, "HBase", |table| hbase(table, settings))?);
     Ok(())
 }

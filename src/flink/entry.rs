@@ -6,18 +6,16 @@ use std::rc::Rc;
 use itertools::Itertools;
 use sqlparser::tokenizer::Token;
 
+use super::checker::Checker;
 use super::options::Options;
 use super::query::{Join, Relation, Window, lateness};
 use super::scope::Item;
 use super::source::Source;
-use super::table::{Declared, Table};
+use super::table::Table;
 use super::{Job, Result, refuse};
-use crate::bad_record;
 use crate::changelog::Format;
 use crate::expr::tokens::{Sql, tokenize};
-use crate::expr::{Expression, Meta, Scope, Slots};
 use crate::toml_text::{Document, inline};
-use crate::value::{Type, Value};
 
 pub(super) struct Insert {
     pub(super) sink: Rc<Table>,
@@ -28,95 +26,6 @@ pub(super) struct Insert {
     lookup_keys: Vec<String>,
     /// The row key uses a field that an upsert topic's key lacks.
     needs_index: bool,
-}
-
-/// Checks expressions and tells their types, from the declarations alone.
-struct Checker {
-    slots: Slots,
-    declared: usize,
-    /// Aggregates do not compile by themselves. The finished configuration is checked anyway.
-    is_windowed: bool,
-}
-
-impl<'a> Scope<'a> for Checker {
-    fn field(&self, _: usize) -> bad_record::Result<Value<'a>> {
-        Ok(Value::Null)
-    }
-
-    fn field_type(&self, slot: usize) -> Type {
-        self.slots.declared(slot).cloned().unwrap_or(Type::Unknown)
-    }
-
-    fn meta(&self, _: Meta) -> Value<'a> {
-        Value::Null
-    }
-}
-
-impl Checker {
-    fn of(query: &Relation) -> Result<Checker> {
-        let mut slots = Slots::default();
-        let looked_up: Vec<_> = query
-            .lookups
-            .iter()
-            .map(|join| {
-                Ok(cells(&join.table)?
-                    .map(|(family, qualifier, declared)| (format!("{}.{family}.{qualifier}", join.alias), declared))
-                    .collect_vec())
-            })
-            .flatten_ok()
-            .collect::<Result<_>>()?;
-        for (name, declared) in
-            Source::of(&query.source)?.fields().map(|(name, declared)| (name.to_owned(), declared)).chain(looked_up)
-        {
-            // A type that the sink lacks matters only if the field is used.
-            slots.declare(&name, declared.sql.parse().unwrap_or(Type::Unknown));
-        }
-        ["window_start", "window_end"]
-            .iter()
-            .filter(|_| query.window.is_some())
-            .for_each(|bound| slots.declare(bound, Type::Timestamp(Some(3))));
-        Ok(Checker { declared: slots.count(), slots, is_windowed: query.window.is_some() })
-    }
-
-    fn compile(&mut self, sql: &str) -> Result<Expression> {
-        let compiled =
-            Expression::compile(sql, &mut self.slots).or_else(|mistake| refuse(sql, mistake.replace('\n', "\n  ")))?;
-        match compiled.inputs().iter().find(|&&slot| slot >= self.declared) {
-            Some(&slot) => {
-                refuse(sql, format_args!("No table in its FROM has the column {:?}.", self.slots.name(slot)))
-            }
-            None => Ok(compiled),
-        }
-    }
-
-    /// Flink casts what it inserts to the column's type.
-    fn cast(&mut self, sql: &str, to: &Declared) -> Result<String> {
-        let wanted: Type = to.sql.parse().or_else(|mistake| refuse(&to.sql, mistake))?;
-        let found = match self.compile(sql) {
-            Err(_) if self.is_windowed => Type::Unknown,
-            compiled => compiled?.type_in(self),
-        };
-        // Flink keeps a time's milliseconds, whatever its precision.
-        let is_alike = found == wanted || matches!((&found, &wanted), (Type::Time(Some(..=3)), Type::Time(_)));
-        Ok(if is_alike { sql.to_owned() } else { format!("CAST({sql} AS {wanted})") })
-    }
-}
-
-/// Each family, qualifier and type of an HBase table.
-fn cells(table: &Table) -> Result<impl Iterator<Item = (&str, &str, &Declared)>> {
-    let families = table.stored_columns()?.into_iter();
-    Ok(families.flat_map(|(family, declared)| {
-        declared.members.iter().flatten().map(move |(qualifier, cell)| (family, qualifier.as_str(), cell))
-    }))
-}
-
-fn row_key_type(table: &Table) -> Result<&Declared> {
-    Ok(table
-        .stored_columns()?
-        .into_iter()
-        .find(|(_, declared)| declared.members.is_none())
-        .expect("it has a row key")
-        .1)
 }
 
 impl Insert {
@@ -133,9 +42,14 @@ impl Insert {
         let mut stored = sink.stored_columns()?;
         let mut ahead = sql;
         if let Some(names) = ahead.group().filter(|_| !ahead.is_empty()) {
-            let names = names.split(",").into_iter().filter_map(|mut name| name.name()).collect_vec();
-            if names.len() < stored.len() {
-                return refuse(statement, "Its list of columns leaves some out. Declare a table with just these.");
+            let names = names.names();
+            if let Some((column, _)) = stored.iter().find(|(column, _)| !names.iter().any(|name| name == column)) {
+                return refuse(
+                    statement,
+                    format_args!(
+                        "Its list of columns leaves out {column}. Declare a table with just those that it writes."
+                    ),
+                );
             }
             stored.sort_by_key(|(column, _)| names.iter().position(|name| name == column));
             sql = ahead;
@@ -162,16 +76,12 @@ impl Insert {
                 (Some(cells), _) => return refuse(place, format_args!("It must be a ROW of {} values.", cells.len())),
             }
         }
-        query.filters.iter().try_for_each(|filter| checker.compile(filter).map(drop))?;
+        query.filters.iter().try_for_each(|filter| checker.inputs(filter).map(drop))?;
         let lookup_keys =
-            query.lookups.iter().map(|join| checker.cast(&join.key, row_key_type(&join.table)?)).try_collect()?;
+            query.lookups.iter().map(|join| checker.cast(&join.key, join.table.row_key()?.1)).try_collect()?;
         let source = Source::of(&query.source)?;
         let needs_index = source.format == Format::Upsert
-            && checker
-                .compile(&row_key)?
-                .inputs()
-                .iter()
-                .any(|&slot| !source.key_fields().contains(&checker.slots.name(slot)));
+            && checker.inputs(&row_key)?.iter().any(|field| !source.key_fields().contains(field));
         Ok(Insert { sink, query, row_key, columns, lookup_keys, needs_index })
     }
 
@@ -284,7 +194,8 @@ fn write_lookup(join: &Join, key: &str, out: &mut Document) -> Result<()> {
     out.set(
         "columns",
         inline(
-            cells(&join.table)?
+            join.table
+                .cells()?
                 .map(|(family, qualifier, cell)| (format!("{family}:{qualifier}"), cell.sql.as_str().into())),
         ),
     );

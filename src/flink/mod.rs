@@ -1,5 +1,6 @@
 //! Translates a Flink SQL job into the configuration that does the same.
 
+mod checker;
 mod connections;
 mod entry;
 mod options;
@@ -57,10 +58,12 @@ struct Job {
 
 /// `script` is the job's statements.
 pub fn translate(script: &str) -> Result<String> {
-    if hints(script).any(|hint| hint.to_uppercase().contains("OPTIONS")) {
+    // To Flink, a lone CR ends a comment too.
+    let script = script.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
+    if hints(&script).any(|hint| hint.to_uppercase().contains("OPTIONS")) {
         return refuse("/*+ OPTIONS(…) */", "Move these options into the table's WITH clause.");
     }
-    let (tokens, mut job) = (tokenize(script.trim_start_matches('\u{feff}'))?, Job::default());
+    let (tokens, mut job) = (tokenize(&script)?, Job::default());
     Sql::new(&tokens).split(";").into_iter().try_for_each(|statement| job.read(statement))?;
     if job.inserts.is_empty() {
         return Err("the job has no INSERT statement. Give the file with its CREATE TABLE and INSERT statements".into());
@@ -99,10 +102,14 @@ impl Job {
             }
         } else if is_created && sql.eat("VIEW") {
             sql.eat("IF NOT EXISTS");
-            let (name, true) = (self.full_name(&mut sql), sql.eat("AS")) else {
+            let (name, columns) = (self.full_name(&mut sql), sql.group());
+            let _comment = sql.eat("COMMENT").then(|| sql.string());
+            if !sql.eat("AS") {
                 return refuse(whole, "Write CREATE VIEW name AS SELECT.");
-            };
-            self.views.insert(name, Relation::select(sql, self, 0)?);
+            }
+            let mut view = Relation::select(sql, self, 0)?;
+            columns.map(|names| view.rename(names)).transpose()?;
+            self.views.insert(name, view);
         } else if is_created && sql.eat("FUNCTION") {
             sql.eat("IF NOT EXISTS");
             self.functions.extend(table::last_name(&mut sql));
@@ -171,7 +178,11 @@ impl Job {
             connections::without_secrets(&entries)
         ));
         let checked = checked.map_err(|mistakes| {
-            format!("the job has no equivalent:\n{}", mistakes.0.iter().map(|problem| &problem.message).join("\n"))
+            // The user has no such file.
+            static PLACE: LazyLock<Regex> =
+                LazyLock::new(|| Regex::new(r"this entry and the one at \S+").expect("a valid regex"));
+            let messages = mistakes.0.iter().map(|problem| PLACE.replace(&problem.message, "two INSERT statements"));
+            format!("the job has no equivalent:\n{}", messages.format("\n"))
         })?;
         for mapping in checked.entries.iter().map(|entry| &entry.mapping) {
             if let Some(name) = mapping

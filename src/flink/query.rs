@@ -98,6 +98,19 @@ impl Relation {
         Ok(Relation { scope: Scope { columns, groups: Vec::new() }, ..relation })
     }
 
+    /// By the list of columns that follows the name of a view or an alias.
+    pub(super) fn rename(&mut self, list: Sql<'_>) -> Result<()> {
+        let names = list.names();
+        if names.len() != self.scope.columns.len() {
+            return refuse(
+                format_args!("({list})"),
+                format_args!("It must name {} columns.", self.scope.columns.len()),
+            );
+        }
+        self.scope.columns.iter_mut().zip(names).for_each(|(column, name)| column.1 = name);
+        Ok(())
+    }
+
     fn is_aggregated(&self) -> bool {
         self.window.as_ref().is_some_and(|window| window.group_by.is_some())
     }
@@ -137,6 +150,7 @@ impl Relation {
         let mut relation = Relation::table(&mut sql, job, depth)?;
         if let Some(alias) = alias(&mut sql) {
             relation.scope.columns.iter_mut().for_each(|column| column.0.clone_from(&alias));
+            sql.group().map(|names| relation.rename(names)).transpose()?;
         }
         while !sql.is_empty() {
             let next_join = |sql: Sql<'_>| {
@@ -270,8 +284,8 @@ impl Relation {
         let _call = sql.group();
         let written_alias = alias(&mut sql).unwrap_or_else(|| table.name.clone());
         let stored = table.stored_columns()?;
-        let key_name = stored.iter().find(|(_, declared)| declared.members.is_none()).expect("it has a row key").0;
-        let conditions = sql.eat("ON").then(|| sql.unwrapped().split("AND")).unwrap_or_default();
+        let key_name = table.row_key()?.0;
+        let conditions = if sql.eat("ON") { sql.unwrapped().split("AND") } else { Vec::new() };
         let is_key = |mut side: Sql<'_>| {
             side.path().is_some_and(|path| {
                 side.is_empty()

@@ -48,6 +48,13 @@ impl Item {
         Item::Unsupported(refuse::<()>(clause, why).expect_err("it always fails"))
     }
 
+    fn members(&self) -> Vec<(&str, &Item)> {
+        match self {
+            Item::Row(members, _) => members.iter().map(|(name, item)| (name.as_str(), item)).collect(),
+            _ => Vec::new(),
+        }
+    }
+
     pub(super) fn sql(&self, clause: impl std::fmt::Display) -> Result<&str> {
         match self {
             Item::Scalar(sql) | Item::Row(_, Some(sql)) => Ok(sql),
@@ -67,20 +74,30 @@ pub(super) fn operand(sql: &str) -> String {
     if is_atom { sql.to_owned() } else { format!("({sql})") }
 }
 
+/// Flink also finds a name inside ROWs, so `u.level` may stand for `u.info.level`. The outermost match wins.
+fn member<'a>(mut level: Vec<(&'a str, &'a Item)>, name: &str) -> Option<&'a Item> {
+    while !level.is_empty() {
+        if let Some((_, item)) = level.iter().find(|(found, _)| *found == name) {
+            return Some(item);
+        }
+        level = level.into_iter().flat_map(|(_, item)| item.members()).collect();
+    }
+    None
+}
+
 impl Scope {
     fn find(&self, path: &[String]) -> Option<Item> {
-        let qualified = self
-            .columns
-            .iter()
-            .find(|(alias, name, _)| path.len() > 1 && (alias, name) == (&path[0], &path[1]))
-            .map(|column| (column, 2));
-        let (column, used) = qualified
-            .or_else(|| self.columns.iter().find(|(_, name, _)| *name == path[0]).map(|column| (column, 1)))?;
-        path[used..].iter().try_fold(column.2.clone(), |item, name| match item {
-            Item::Row(members, _) => members.iter().find(|member| member.0 == *name).map(|member| member.1.clone()),
-            Item::Scalar(_) => None,
-            unsupported => Some(unsupported),
-        })
+        let column = |table: Option<&String>, name| {
+            let of_table = self.columns.iter().filter(|column| table.is_none_or(|alias| *alias == column.0));
+            member(of_table.map(|(_, name, item)| (name.as_str(), item)).collect(), name)
+        };
+        let qualified = path.get(1).and_then(|name| Some((column(Some(&path[0]), name)?, 2)));
+        let (column, used) = qualified.or_else(|| Some((column(None, &path[0])?, 1)))?;
+        let inner = path[used..].iter().try_fold(column, |item, name| match item {
+            Item::Unsupported(_) => Some(item),
+            _ => member(item.members(), name),
+        });
+        inner.cloned()
     }
 
     /// A column, a ROW constructor, or any other expression.

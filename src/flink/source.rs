@@ -1,6 +1,9 @@
 //! A Kafka table: its columns, its topics, its format and where it starts.
 
+use std::sync::LazyLock;
+
 use itertools::Itertools;
+use regex::Regex;
 use toml::Value;
 
 use super::scope::{Item, Scope};
@@ -103,7 +106,10 @@ impl<'a> Source<'a> {
         let pattern = match options.get("topic-pattern") {
             Some(pattern) => pattern.to_owned(),
             None => match options.require("topic", &self.table.name)?.split(';').map(str::trim).collect_vec()[..] {
-                [name] => return Ok(out.set("name", name)),
+                [name] => {
+                    out.set("name", name);
+                    return Ok(());
+                }
                 ref names => names.iter().map(|name| regex::escape(name)).join("|"),
             },
         };
@@ -185,7 +191,8 @@ impl<'a> Source<'a> {
             .chain(&["ignore-parse-errors", "url", "basic-auth."])
             .map(|name| format!("{key_prefix}{name}"));
         let harmless = of_formats.chain(of_keys).collect_vec();
-        let _ = self.table.options.get("value.fields-include");
+        // A field is taken from the key wherever the value lacks it.
+        let _ = ["key.fields", "value.fields-include"].map(|name| self.table.options.get(name));
         self.table.options.allow_only(
             &harmless.iter().map(String::as_str).chain(["properties.", "scan.", "sink."]).collect_vec(),
             &self.table.name,
@@ -226,13 +233,18 @@ impl<'a> Source<'a> {
             );
         };
         let _ = self.format_option("basic-auth.credentials-source");
-        // The sink takes one address of the registry.
-        let url = url.split(',').next().unwrap_or_default().trim();
-        let (url, embedded) =
-            match url.split_once("://").and_then(|(scheme, rest)| Some((scheme, rest.rsplit_once('@')?))) {
-                Some((scheme, (login, host))) => (format!("{scheme}://{host}"), Some(login)),
-                None => (url.to_owned(), None),
-            };
+        // Of several addresses the sink takes one. A password may have any character, so the rest is matched strictly.
+        static ADDRESS: LazyLock<Regex> = LazyLock::new(|| {
+            Regex::new(r"(?i)^\s*(https?://)(?:(.*)@)?((?:[\w.-]+|\[[0-9a-f:]+\])(?::[0-9]+)?(?:/[^,\s]*)?)\s*(?:,|$)")
+                .expect("a valid regex")
+        });
+        let Some(parts) = ADDRESS.captures(url) else {
+            return refuse(
+                format_args!("the option '{}url' of {}", self.prefix, self.table.name),
+                "Write an address such as https://registry:8081.",
+            );
+        };
+        let (url, embedded) = (format!("{}{}", &parts[1], &parts[3]), parts.get(2).map(|login| login.as_str()));
         Ok(match self.format_option("basic-auth.user-info").or(embedded).and_then(|login| login.split_once(':')) {
             Some((user, _)) => inline([
                 ("url", url.into()),

@@ -62,6 +62,26 @@ impl Declared {
             members.iter().map(|(name, member)| format!("`{}` {}", name.replace('`', "``"), member.sql)).join(", ");
         Ok(Declared { sql: format!("ROW<{listed}>"), members: Some(members) })
     }
+
+    /// Whether a string or binary type may be shorter than its length, and that length.
+    fn length(&self) -> Option<(bool, usize)> {
+        let sql = self.sql.to_uppercase().replace(' ', "");
+        let (name, length) = sql.trim_end_matches(')').split_once('(').unwrap_or((&sql, ""));
+        match name {
+            "CHAR" | "BINARY" => Some((false, length.parse().unwrap_or(1))),
+            "VARCHAR" | "VARBINARY" => Some((true, length.parse().ok().filter(|&most| most < i32::MAX as usize)?)),
+            _ => None,
+        }
+    }
+
+    /// Whether Flink cuts or pads a value on its way to this type. `from` is its own, if it is a column.
+    pub(super) fn changes_length(&self, from: Option<&Declared>) -> bool {
+        match (self.length(), from.and_then(Declared::length)) {
+            (None, _) => false,
+            (Some((true, most)), Some((_, length))) => length > most,
+            (to, from) => to != from,
+        }
+    }
 }
 
 impl Table {
@@ -100,8 +120,7 @@ impl Table {
         let mut sql = whole;
         let _constraint = sql.eat("CONSTRAINT").then(|| sql.name());
         if sql.eat("PRIMARY KEY") {
-            self.primary_key =
-                sql.group().into_iter().flat_map(|names| names.split(",")).filter_map(|mut name| name.name()).collect();
+            self.primary_key = sql.group().map(Sql::names).unwrap_or_default();
             return Ok(());
         } else if sql.eat("WATERMARK FOR") {
             self.watermark = sql.name().filter(|_| sql.eat("AS")).map(|column| (column, sql.to_tokens()));
@@ -149,5 +168,17 @@ impl Table {
                 "An HBase table has one row key, and a ROW for each family.",
             ),
         }
+    }
+
+    /// The name and type of an HBase table's row key.
+    pub(super) fn row_key(&self) -> Result<(&str, &Declared)> {
+        Ok(self.stored_columns()?.into_iter().find(|(_, declared)| declared.members.is_none()).expect("it has one"))
+    }
+
+    /// Each family, qualifier and type of an HBase table.
+    pub(super) fn cells(&self) -> Result<impl Iterator<Item = (&str, &str, &Declared)>> {
+        Ok(self.stored_columns()?.into_iter().flat_map(|(family, declared)| {
+            declared.members.iter().flatten().map(move |(qualifier, cell)| (family, qualifier.as_str(), cell))
+        }))
     }
 }
