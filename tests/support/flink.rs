@@ -1,6 +1,7 @@
 //! Real Flink, in one JVM that stays warm from job to job.
 
 use std::io::{BufRead, BufReader, Lines, Write};
+use std::path::Path;
 use std::process::{Child, ChildStdout, Command, Stdio};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -18,18 +19,32 @@ pub struct Flink {
 
 impl Flink {
     pub fn start() -> Flink {
+        Flink::with_jvm_options(&[])
+    }
+
+    pub fn with_jvm_options(options: &[&str]) -> Flink {
         let mut command = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/scripts/stack"));
-        command.args(["java", "flink", "-XX:+UseParallelGC", "-Xmx4g", "FlinkJobs"]);
+        command.args(["java", "flink", "-XX:+UseParallelGC", "-Xmx4g"]).args(options).arg("FlinkJobs");
         let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
         Flink { replies: BufReader::new(child.stdout.take().unwrap()).lines(), child }
     }
 
+    /// Returns what follows the `expected` word of the reply.
+    fn ask(&mut self, command: &str, expected: &str) -> String {
+        writeln!(self.child.stdin.as_mut().unwrap(), "{command}").unwrap();
+        let reply = self.replies.next().unwrap().unwrap();
+        reply.strip_prefix(expected).unwrap_or_else(|| panic!("{reply}")).trim().to_owned()
+    }
+
     /// Returns once Flink has accepted the job.
     pub fn submit(&mut self, statements: &[String]) {
-        let line =
-            statements.iter().map(|statement| statement.replace(['\n', '\t'], " ")).collect::<Vec<_>>().join("\t");
-        writeln!(self.child.stdin.as_mut().unwrap(), "{line}").unwrap();
-        assert_eq!(self.replies.next().unwrap().unwrap(), "STARTED", "{statements:#?}");
+        let encoded: Vec<_> = statements.iter().map(|statement| BASE64_STANDARD.encode(statement)).collect();
+        self.ask(&format!("SUBMIT\t{}", encoded.join("\t")), "STARTED");
+    }
+
+    /// Does to the last job what `flink stop` does. Returns its savepoint.
+    pub fn stop(&mut self, savepoints: &Path) -> String {
+        self.ask(&format!("STOP\tfile://{}", savepoints.display()), "STOPPED")
     }
 
     /// Runs a SELECT from `t`, which has these rows of JSON. An error is Flink's own.
@@ -53,10 +68,8 @@ impl Flink {
     /// Returns the job's seconds and CPU seconds.
     pub fn run(&mut self, statements: &[String]) -> (f64, f64) {
         self.submit(statements);
-        let reply = self.replies.next().unwrap().unwrap();
-        let ["DONE", seconds, cpu] = reply.split(' ').collect::<Vec<_>>()[..] else {
-            panic!("{reply}\n{statements:#?}")
-        };
+        let reply = self.ask("AWAIT", "DONE");
+        let (seconds, cpu) = reply.split_once(' ').unwrap();
         (seconds.parse().unwrap(), cpu.parse().unwrap())
     }
 }
@@ -66,4 +79,11 @@ impl Drop for Flink {
         let _ = self.child.kill();
         let _ = self.child.wait();
     }
+}
+
+/// A job in `tests/data/flink`, with these values for its `${NAME}` placeholders.
+pub fn job_file(name: &str, values: &[(&str, &str)]) -> String {
+    let script =
+        std::fs::read_to_string(format!("{}/tests/data/flink/{name}.sql", env!("CARGO_MANIFEST_DIR"))).unwrap();
+    values.iter().fold(script, |script, (name, value)| script.replace(&format!("${{{name}}}"), value))
 }

@@ -9,8 +9,12 @@ import java.util.Arrays;
 import java.util.Base64;
 import java.util.StringJoiner;
 import java.util.concurrent.ExecutionException;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
 import org.apache.flink.api.common.typeinfo.TypeInformation;
 import org.apache.flink.configuration.Configuration;
+import org.apache.flink.core.execution.JobClient;
+import org.apache.flink.core.execution.SavepointFormatType;
 import org.apache.flink.formats.common.TimestampFormat;
 import org.apache.flink.formats.json.JsonRowDataDeserializationSchema;
 import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
@@ -26,25 +30,38 @@ import org.apache.flink.types.Row;
 /**
  * Runs Flink SQL jobs one after another in one warm JVM.
  *
- * <p>Each line of the input is a job: statements separated by tabs, the last an INSERT. For each it prints STARTED once
- * Flink has accepted the job, and then DONE with the seconds and CPU seconds since, or FAILED.
+ * <p>Each line of the input is a command and its arguments, separated by tabs. Any command may answer FAILED.
  *
- * <p>A line that starts with QUERY has a time zone, a ROW type, a SELECT from the table t, and then t's rows as JSON.
- * It prints a line of the result's types, a line for each row, and DONE; or FAILED at any point. A value is its text
- * in base64, or NULL with a dot after it.
+ * <p>SUBMIT has statements in base64, the last an INSERT. It prints STARTED once Flink has accepted the job. AWAIT then
+ * prints DONE with the seconds and CPU seconds since. STOP has a folder, and prints STOPPED with the job's savepoint.
+ *
+ * <p>QUERY has a time zone, a ROW type, a SELECT from the table t, and then t's rows as JSON. It prints a line of the
+ * result's types, a line for each row, and DONE. A value is its text in base64, or NULL with a dot after it.
  */
 public final class FlinkJobs {
-  private FlinkJobs() {}
+  private static final Pattern SET = Pattern.compile("(?m)^SET '([^']*)' = '([^']*)'");
+  private static final OperatingSystemMXBean SYSTEM = ManagementFactory.getPlatformMXBean(OperatingSystemMXBean.class);
+
+  private final TableResult job;
+  private final long started = System.nanoTime();
+  private final long cpu = SYSTEM.getProcessCpuTime();
+
+  private FlinkJobs(TableResult job) {
+    this.job = job;
+  }
 
   public static void main(String[] args) throws IOException, InterruptedException {
     BufferedReader in = new BufferedReader(new InputStreamReader(System.in, StandardCharsets.UTF_8));
-    for (String job = in.readLine(); job != null; job = in.readLine()) {
+    FlinkJobs last = null;
+    for (String line = in.readLine(); line != null; line = in.readLine()) {
       try {
-        String[] parts = job.split("\t");
-        if (parts[0].equals("QUERY")) {
-          query(parts[1], parts[2], parts[3], Arrays.copyOfRange(parts, 4, parts.length));
-        } else {
-          run(parts);
+        String[] parts = line.split("\t");
+        switch (parts[0]) {
+          case "SUBMIT" -> last = submit(Arrays.copyOfRange(parts, 1, parts.length));
+          case "AWAIT" -> last.await();
+          case "STOP" -> last.stop(parts[1]);
+          case "QUERY" -> query(parts[1], parts[2], parts[3], Arrays.copyOfRange(parts, 4, parts.length));
+          default -> throw new IllegalArgumentException(parts[0]);
         }
       } catch (ExecutionException | RuntimeException | AssertionError e) {
         Throwable cause = e;
@@ -97,22 +114,31 @@ public final class FlinkJobs {
     return line.toString();
   }
 
-  private static void run(String[] statements) throws ExecutionException, InterruptedException {
+  private static FlinkJobs submit(String[] statements) {
     TableEnvironment flink = TableEnvironment.create(onLoopback());
     TableResult result = null;
-    for (String statement : statements) {
-      if (statement.startsWith("SET ")) {
-        String[] quoted = statement.split("'");
-        flink.getConfig().set(quoted[1], quoted[3]);
+    for (String encoded : statements) {
+      String statement = new String(Base64.getDecoder().decode(encoded), StandardCharsets.UTF_8);
+      // Only Flink's SQL client knows SET.
+      Matcher set = SET.matcher(statement);
+      if (set.find()) {
+        flink.getConfig().set(set.group(1), set.group(2));
       } else {
         result = flink.executeSql(statement);
       }
     }
-    OperatingSystemMXBean system = ManagementFactory.getPlatformMXBean(OperatingSystemMXBean.class);
-    long started = System.nanoTime();
-    long cpu = system.getProcessCpuTime();
+    FlinkJobs submitted = new FlinkJobs(result);
     System.out.println("STARTED");
-    result.await();
-    System.out.println("DONE " + (System.nanoTime() - started) / 1e9 + " " + (system.getProcessCpuTime() - cpu) / 1e9);
+    return submitted;
+  }
+
+  private void await() throws ExecutionException, InterruptedException {
+    job.await();
+    System.out.println("DONE " + (System.nanoTime() - started) / 1e9 + " " + (SYSTEM.getProcessCpuTime() - cpu) / 1e9);
+  }
+
+  private void stop(String folder) throws ExecutionException, InterruptedException {
+    JobClient client = job.getJobClient().orElseThrow();
+    System.out.println("STOPPED " + client.stopWithSavepoint(false, folder, SavepointFormatType.CANONICAL).get());
   }
 }
