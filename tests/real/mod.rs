@@ -9,6 +9,7 @@ mod commits;
 mod dead_letters;
 mod debezium;
 mod expressions;
+mod flink;
 mod group;
 mod init;
 mod lookups;
