@@ -8,6 +8,7 @@ mod docs;
 mod expression_mistakes;
 pub mod expression_rows;
 mod expressions;
+mod import_flink;
 mod mutations;
 mod pipeline;
 mod preview;
