@@ -111,6 +111,13 @@ impl Password {
             }
         }
     }
+
+    /// It changes nothing. Mechanisms that take no password ignore an empty one.
+    pub(super) fn give_again(&self, client: &Client<impl ClientContext>) {
+        self.refresh(client);
+        let [user, password] = self.given.lock().expect("no panics").1.clone().unwrap_or_default();
+        native::set_credentials(client, &user, &password);
+    }
 }
 
 /// librdkafka reads these once, when it makes a client.

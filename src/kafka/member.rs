@@ -175,7 +175,8 @@ impl Member {
         match partitions {
             [] => Ok(()),
             _ if paused => self.consumer.pause(&bare(partitions)),
-            _ => self.consumer.resume(&bare(partitions)),
+            // A broker's thread with nothing to fetch sleeps for up to a second. A resume does not wake it, but this does.
+            _ => self.consumer.resume(&bare(partitions)).map(|()| self.password.give_again(self.consumer.client())),
         }
     }
 

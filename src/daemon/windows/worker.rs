@@ -77,14 +77,10 @@ impl Worker {
             while let Some(polled) = self.member.poll().map(|polled| polled.err()) {
                 polled.map_or(Ok(()), |notice| self.on_notice(notice))?;
             }
-            if Instant::now() >= next_survey && self.leaving.is_none() {
+            let may_take_over = self.holds_first && self.lead.is_none() && self.trouble.is_none();
+            if (may_take_over || Instant::now() >= next_survey) && self.leaving.is_none() {
                 self.trouble = self.survey().err();
-                next_survey = Instant::now()
-                    + if self.holds_first && self.lead.is_none() && self.trouble.is_none() {
-                        Duration::ZERO
-                    } else {
-                        SURVEY_INTERVAL
-                    };
+                next_survey = Instant::now() + SURVEY_INTERVAL;
             }
             if outcome.is_none()
                 && let Some(ending) = self.ending()
