@@ -46,12 +46,17 @@ impl Reader {
 
     /// For a reader that never waits.
     pub fn map_now(&self, chunk: &Chunk) -> Mapped {
-        self.pass(chunk, &mut NoDimensions)
+        self.with_mapper(|mapper| chunk.map(&self.plan.route, mapper, &mut NoDimensions))
     }
 
     /// One attempt.
     pub async fn map(&self, chunk: &Chunk) -> Result<Mapped> {
-        self.attempt(chunk, |session| self.pass(chunk, session)).await
+        let mut mapped = Mapped::default();
+        let pass = |session: &mut dyn Dimensions| {
+            mapped = self
+                .with_mapper(|mapper| chunk.map_rest(std::mem::take(&mut mapped), &self.plan.route, mapper, session));
+        };
+        self.attempt(chunk, pass).await.map(|()| mapped)
     }
 
     /// One attempt, for a windowed entry.
@@ -77,10 +82,6 @@ impl Reader {
         let outcome = work(&mut mapper);
         self.mappers.lock().expect("no panics").push(mapper);
         outcome
-    }
-
-    fn pass(&self, chunk: &Chunk, dimensions: &mut dyn Dimensions) -> Mapped {
-        self.with_mapper(|mapper| chunk.map(&self.plan.route, mapper, dimensions))
     }
 
     /// One attempt.

@@ -51,7 +51,9 @@ pub trait Dimensions {
     /// Gives `None` also for a row that is yet to be read.
     fn find(&mut self, lookup: &Arc<Lookup>, key: &[u8]) -> Match;
 
-    /// False once a row was asked for that is yet to be read.
+    fn begin_record(&mut self);
+
+    /// False if the record has asked for a row that is yet to be read.
     fn is_complete(&self) -> bool;
 }
 
@@ -62,6 +64,8 @@ impl Dimensions for NoDimensions {
     fn find(&mut self, _: &Arc<Lookup>, _: &[u8]) -> Match {
         None
     }
+
+    fn begin_record(&mut self) {}
 
     fn is_complete(&self) -> bool {
         true

@@ -93,6 +93,7 @@ impl Mapper {
         dimensions: &mut dyn Dimensions,
         edits: &mut Vec<RowEdit>,
     ) -> Result<Effect> {
+        dimensions.begin_record();
         if route.skips(record) {
             return Ok(Effect::Skipped(Skip::Listed));
         }

@@ -39,9 +39,14 @@ pub(super) struct MappedRecord {
 }
 
 pub(super) enum Verdict {
-    Applied { effect: Effect, edits: usize },
+    Applied {
+        effect: Effect,
+        edits: usize,
+    },
     DeadLetter(Box<DeadLetter>),
     Halt(BadRecord),
+    /// Until its looked-up rows are read.
+    Unfinished,
 }
 
 /// A bad record as it came.
@@ -111,11 +116,32 @@ impl Chunk {
 
     /// Maps the records, up to the first that halts.
     pub fn map(&self, route: &Route, mapper: &mut Mapper, dimensions: &mut dyn Dimensions) -> Mapped {
+        self.map_rest(Mapped::default(), route, mapper, dimensions)
+    }
+
+    /// As `map`, and takes over the edits of an earlier pass.
+    pub fn map_rest(
+        &self,
+        earlier: Mapped,
+        route: &Route,
+        mapper: &mut Mapper,
+        dimensions: &mut dyn Dimensions,
+    ) -> Mapped {
         let mut mapped =
             Mapped { records: Vec::with_capacity(self.records.len()), edits: Vec::with_capacity(self.records.len()) };
+        let (mut earlier_records, mut earlier_edits) = (earlier.records.into_iter(), earlier.edits.into_iter());
         for (position, record) in self.records().enumerate() {
             let before = mapped.edits.len();
+            if let Some(done @ MappedRecord { verdict: Verdict::Applied { edits, .. }, .. }) = earlier_records.next() {
+                mapped.edits.extend(earlier_edits.by_ref().take(edits));
+                mapped.records.push(done);
+                continue;
+            }
             let verdict = match mapper.map(route, &record, dimensions, &mut mapped.edits) {
+                _ if !dimensions.is_complete() => {
+                    mapped.edits.truncate(before);
+                    Verdict::Unfinished
+                }
                 Ok(effect) => Verdict::Applied { effect, edits: mapped.edits.len() - before },
                 Err(reason) if route.on_error == OnError::Halt || reason.reach() != Reach::Record => {
                     Verdict::Halt(reason)

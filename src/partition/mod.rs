@@ -139,6 +139,7 @@ impl Partition {
                     self.halt(record.offset, record.timestamp, flood(self.most_letters_in_a_row, &letter.reason))
                 }
                 Verdict::Halt(reason) => self.halt(record.offset, record.timestamp, reason),
+                Verdict::Unfinished => unreachable!("a chunk is mapped until every row is read"),
             }
             if self.halt.is_none() {
                 self.read.offset = record.offset + 1;
