@@ -122,29 +122,59 @@ impl<'a> Object<'a> {
     }
 }
 
+struct Members;
+
+impl<'a> Visitor<'a> for Members {
+    type Value = Object<'a>;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("an object")
+    }
+
+    fn visit_map<A: MapAccess<'a>>(self, mut object: A) -> std::result::Result<Self::Value, A::Error> {
+        let mut members = Vec::with_capacity(16);
+        while let Some((Name(name), value)) = object.next_entry::<_, &RawValue>()? {
+            if members.len() == limits::FIELDS {
+                return Err(A::Error::custom(TOO_WIDE));
+            }
+            members.push((name, value.get()));
+        }
+        Ok(Object(members))
+    }
+}
+
 impl<'de: 'a, 'a> Deserialize<'de> for Object<'a> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> std::result::Result<Self, D::Error> {
-        struct Members;
+        deserializer.deserialize_map(Members)
+    }
+}
 
-        impl<'a> Visitor<'a> for Members {
-            type Value = Object<'a>;
+/// serde's untagged enums cannot hold raw values.
+pub enum ObjectOrText<'a> {
+    Object(Object<'a>),
+    Text(String),
+}
+
+impl<'de: 'a, 'a> Deserialize<'de> for ObjectOrText<'a> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> std::result::Result<Self, D::Error> {
+        struct Either;
+
+        impl<'a> Visitor<'a> for Either {
+            type Value = ObjectOrText<'a>;
 
             fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                f.write_str("an object")
+                f.write_str("an object or a string")
             }
 
-            fn visit_map<A: MapAccess<'a>>(self, mut object: A) -> std::result::Result<Self::Value, A::Error> {
-                let mut members = Vec::with_capacity(16);
-                while let Some((Name(name), value)) = object.next_entry::<_, &RawValue>()? {
-                    if members.len() == limits::FIELDS {
-                        return Err(A::Error::custom(TOO_WIDE));
-                    }
-                    members.push((name, value.get()));
-                }
-                Ok(Object(members))
+            fn visit_map<A: MapAccess<'a>>(self, object: A) -> std::result::Result<Self::Value, A::Error> {
+                Members.visit_map(object).map(ObjectOrText::Object)
+            }
+
+            fn visit_str<E: Error>(self, text: &str) -> std::result::Result<Self::Value, E> {
+                Ok(ObjectOrText::Text(text.into()))
             }
         }
 
-        deserializer.deserialize_map(Members)
+        deserializer.deserialize_any(Either)
     }
 }

@@ -6,7 +6,7 @@ use bumpalo::Bump;
 use regex::{Captures, Regex};
 
 use super::row::{self, LazyRow, Row};
-use super::{Change, Decoded, Decoding, Field, Key, Op, Origin, Skip};
+use super::{Change, Decoded, Decoding, Field, Key, Op, Origin};
 use crate::bad_record::{BadRecord, Result};
 use crate::json::{self, Object};
 use crate::value::{Type, Width};
@@ -29,29 +29,30 @@ pub(super) fn is_its_source(source: &str) -> bool {
         && json::parse::<Object<'_>>(source).is_ok_and(|source| source.get("connector") == Some("\"mongodb\""))
 }
 
-pub(super) fn decode<'a>(
-    op: Op,
-    key: Key<'a>,
-    envelope: &Object<'a>,
-    decoding: &Decoding,
-    arena: &'a Bump,
-) -> Result<Decoded<'a>> {
-    let member = |name| envelope.get(name).filter(|&json| json != "null");
-    let image = |name| member(name).map(|json| document(arena.alloc_str(&json::string(json)?), arena)).transpose();
-    let after = match (op, image("after")?) {
-        (Op::Delete, _) => Row::new(),
-        (_, Some(after)) => after,
-        (Op::Update, None) if member("patch").is_none() => return Ok(Decoded::Skip(Skip::DocumentGone)),
-        _ => {
-            return Err(BadRecord::new(
-                "an insert or update has no document",
-                "set capture.mode=change_streams_update_full in the connector",
-            ));
-        }
-    };
-    let origin = member("source").map_or(Origin::Time(None), Origin::DebeziumSource);
-    let change = Change::of(op, with_document_id(key, decoding, arena), after, origin);
-    Ok(Decoded::Change(Change { before: image("before")?.map(LazyRow::ready), ..change }))
+pub(super) struct Event<'a> {
+    pub(super) op: Op,
+    /// Still a JSON string.
+    pub(super) before: Option<&'a str>,
+    pub(super) after: Option<String>,
+    pub(super) origin: Origin<'a>,
+}
+
+impl<'a> Event<'a> {
+    pub(super) fn decode(self, key: Key<'a>, decoding: &Decoding, arena: &'a Bump) -> Result<Decoded<'a>> {
+        let after = match (self.op, self.after) {
+            (Op::Delete, _) => Row::new(),
+            (_, Some(text)) => document(&text, arena)?,
+            (_, None) => {
+                return Err(BadRecord::new(
+                    "an insert or update has no document",
+                    "set capture.mode=change_streams_update_full in the connector",
+                ));
+            }
+        };
+        let before = self.before.map(|json| document(&json::string(json)?, arena)).transpose()?;
+        let change = Change::of(self.op, with_document_id(key, decoding, arena), after, self.origin);
+        Ok(Decoded::Change(Change { before: before.map(LazyRow::ready), ..change }))
+    }
 }
 
 /// Adds `_id` to a key that has only `id`, the same in extended JSON.
@@ -68,8 +69,9 @@ pub(super) fn with_document_id<'a>(mut key: Key<'a>, decoding: &Decoding, arena:
     key
 }
 
-fn document<'a>(text: &'a str, arena: &'a Bump) -> Result<Row<'a>> {
-    let object = json::parse(text).or_else(|_| json::parse(arena.alloc_str(&quote_non_finite(text))))?;
+fn document<'a>(text: &str, arena: &'a Bump) -> Result<Row<'a>> {
+    let object =
+        json::parse(arena.alloc_str(text)).or_else(|_| json::parse(arena.alloc_str(&quote_non_finite(text))))?;
     Ok(row::row(object, None)?.into_iter().map(unwrapped).collect())
 }
 
