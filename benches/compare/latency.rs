@@ -128,11 +128,14 @@ pub fn steady_idle_and_start() {
 }
 
 /// Each update is a flush of its own, and all but ten of the row's columns are null.
+/// The control gets the same values and never a marker.
 pub fn reads_of_a_hot_row() {
     let scene = Scene::new();
-    let sink = Setup::new(RPC, &Layout::TextFamily.entry(&Traffic::updates(0), &scene.stem, &scene.table, "")).start();
+    let entry = |table, extra| Layout::TextFamily.entry(&Traffic::updates(0), &scene.stem, table, extra);
+    let control = new_table();
+    let sink = Setup::new(RPC, &(entry(&scene.table, "") + &entry(&control, "ignore_null_fields = true"))).start();
     let (mut reader, mut version) = (scene.reader, 0);
-    for updates in [100, 10_000] {
+    for updates in [100, 1000, 10_000] {
         while version < updates {
             version += 1;
             let (key, value) = Change::upsert(Shape::Sparse, 1, 'u', version).encode(Format::Debezium);
@@ -149,11 +152,16 @@ pub fn reads_of_a_hot_row() {
                 scene.topic.producer.poll(Duration::ZERO);
             }
         }
-        let time_gets =
-            || probe(&format!("time-gets {} {}", scene.table, hex::encode(id(1))))[0].parse::<f64>().unwrap() / 1000.0;
-        let micros = (0..5).map(|_| time_gets()).fold(f64::MAX, f64::min);
+        let time_gets = |table: &str| {
+            let once =
+                || probe(&format!("time-gets {table} {}", hex::encode(id(1))))[0].parse::<f64>().unwrap() / 1000.0;
+            (0..5).map(|_| once()).fold(f64::MAX, f64::min)
+        };
         let markers = raw_cells(&scene.table).iter().filter(|cell| !cell.is_put).count();
-        println!("hot row after {updates} updates: a Get takes {micros:.0} µs; {markers} marker(s)");
+        let [micros, of_control] = [&scene.table, &control].map(|table| time_gets(table));
+        println!(
+            "hot row after {updates} updates: {markers} marker(s); a Get takes {micros:.0} µs, the control's {of_control:.0} µs"
+        );
     }
     drop(sink);
 }

@@ -92,7 +92,7 @@ fn main() {
     // Whoever came first would otherwise meet servers whose code is not compiled yet.
     let warm_up = Workload { name: "", ..all[0] };
     let chosen: Vec<_> = all.iter().filter(|workload| wanted(workload.name)).collect();
-    for workload in chosen.first().map(|_| &warm_up).into_iter().chain(chosen.iter().copied()) {
+    for workload in chosen.first().into_iter().flat_map(|_| [&warm_up; 3]).chain(chosen.iter().copied()) {
         let traffic = &workload.traffic;
         let (stem, model) = produced.entry(*traffic).or_insert_with(|| {
             let stem = support::unique("bench");
