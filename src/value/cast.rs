@@ -13,8 +13,8 @@ impl<'a> Value<'a> {
     pub fn cast(self, to: &Type) -> Result<Value<'a>> {
         let tick = |digits: u8| 10_i64.pow(9 - u32::from(digits));
         // Flink cuts whole milliseconds towards 1970, also before it.
-        let cut = |nanos: i128, digits: u8| match digits {
-            ..3 if calendar::infinity(nanos).is_none() => nanos - nanos % i128::from(tick(digits)),
+        let cut = |nanos: i128, digits: u8| match (digits, i128::from(tick(digits))) {
+            (..3, unit) if calendar::infinity(nanos).is_none() => truncate(nanos, tick(3)) / unit * unit,
             _ => truncate(nanos, tick(digits)),
         };
         Ok(match self.convert(to)? {

@@ -26,6 +26,8 @@ fn results_follow_flink() {
         ("s || 'it''s'", "hélloit's"),
         ("`order by`", "x"),
         ("interval", "3"),
+        ("CAST(CAST(TIMESTAMP '1969-12-31 23:59:59.0005' AS TIMESTAMP(0)) AS STRING)", "1969-12-31 23:59:59"),
+        ("CAST(CAST(TIMESTAMP '1969-12-31 23:59:59.5' AS TIMESTAMP(0)) AS STRING)", "1970-01-01 00:00:00"),
         ("SUBSTRING(s, 2, 3)", "éll"),
         ("SUBSTRING(s FROM 4)", "lo"),
         ("SUBSTRING(s, 0, 2)", "hé"),
