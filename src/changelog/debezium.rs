@@ -51,11 +51,13 @@ pub(super) fn decode<'a>(
         Some(letter) => op(letter).ok_or_else(unknown_op)?,
         None => return decode_other(value.json, None),
     };
+    // A transform may have expanded MongoDB's documents.
+    let has_row_before = op == Op::Delete && envelope.before.is_some_and(|json| json.get().starts_with('{'));
     let document = |after| mongo::Event { op, before: envelope.before.map(RawValue::get), after, origin };
     let after = match envelope.after {
         Some(ObjectOrText::Object(row)) => Some(row),
         Some(ObjectOrText::Text(text)) => return document(Some(text)).decode(key, decoding, arena),
-        None if !source.is_some_and(mongo::is_its_source) => None,
+        None if has_row_before || !source.is_some_and(mongo::is_its_source) => None,
         None if op == Op::Update && envelope.patch.is_none() => return Ok(Decoded::Skip(Skip::DocumentGone)),
         None => return document(None).decode(key, decoding, arena),
     };

@@ -168,6 +168,16 @@ fn mongodb() -> Vec<Case> {
             r#""ab" d:b=4"#,
         ),
         case(
+            "mongodb: documents that a transform has expanded",
+            "",
+            [
+                r#"{"after":{"id":1},"source":{"connector":"mongodb"},"op":"c"}"#,
+                r#"{"before":{"id":1},"source":{"connector":"mongodb"},"op":"d"}"#,
+            ]
+            .map(|value| record(r#"{"id":1}"#, value)),
+            "",
+        ),
+        case(
             "mongodb: a tombstone finds its `_id`",
             "row_key = '_id'",
             [event("r", object_id, Some(r#""a": 1"#)), record(&key(object_id), "")],
