@@ -39,7 +39,7 @@ pub(super) struct Common {
     /// Let a repair remove many rows that no record names, as after a change of `row_key`
     #[arg(long)]
     remove_extra_rows: bool,
-    /// Count missing rows as wrong also in a family with a TTL
+    /// Count missing cells as wrong also where a TTL may have removed them
     #[arg(long)]
     revive_expired: bool,
     /// A local folder with room for the topics' rows

@@ -111,7 +111,7 @@ impl Judge<'_> {
                     if !is_judged(column) => {}
                 Left(old) => wrong.extend(is_whole.then_some(Cell { value: None, ..old })),
                 Right(Cell { value: None, .. }) => {}
-                Right(new) if self.has_expired(new.column, stored) => may_have_expired = true,
+                Right(new) if self.may_expire(new.column) => may_have_expired = true,
                 Right(new) => wrong.push(new),
                 Both(old, new) => wrong.extend((old.value != new.value).then_some(new)),
             }
@@ -131,17 +131,15 @@ impl Judge<'_> {
                 fault,
                 folded.with_cells(
                     Kind::Patch,
-                    folded.cells().filter(|cell| cell.value.is_some() && !self.has_expired(cell.column, stored)),
+                    folded.cells().filter(|cell| cell.value.is_some() && !self.may_expire(cell.column)),
                 ),
             ),
             _ => Verdict::Wrong(fault, folded.with_cells(Kind::Patch, wrong.into_iter())),
         }
     }
 
-    /// A row's cells in a family are written together, so while one is left the others are due too.
-    fn has_expired(&self, column: Column<'_>, stored: Option<&RowEdit>) -> bool {
-        let family = self.layout.name(column).0;
-        self.families_with_ttl.iter().any(|name| name.as_bytes() == family)
-            && stored.is_none_or(|row| row.cells().all(|cell| self.layout.name(cell.column).0 != family))
+    /// Cells expire one by one, since a patch renews only those that it names.
+    fn may_expire(&self, column: Column<'_>) -> bool {
+        self.families_with_ttl.iter().any(|name| name.as_bytes() == self.layout.name(column).0)
     }
 }

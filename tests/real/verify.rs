@@ -141,6 +141,10 @@ fn a_missing_row_is_revived_only_where_no_record_is_as_old_as_the_ttl() {
     remove(&job.table, "1");
     job.setup.expect("verify --repair", 0, &["0 repaired", "TTL"]);
     job.assert_ids([0]);
+    // As after a patch, which outlives the row's other cells.
+    put(&job.table, "1", "d:later", "x");
+    job.setup.expect("verify --repair", 0, &["1 different"]);
+    job.assert_ids([0]);
     job.setup.expect("verify --repair --revive-expired", 0, &["1 repaired"]);
     job.assert_ids(0..2);
 }
