@@ -8,6 +8,7 @@ mod thrift;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use async_trait::async_trait;
 use bytes::Bytes;
@@ -106,6 +107,8 @@ pub enum Families {
     Known(BTreeMap<String, FamilyInfo>),
     Hidden,
 }
+
+const GET_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// Of a hidden family, what the sink can guard against is taken to be so.
 static ASSUMED: FamilyInfo = FamilyInfo {

@@ -12,10 +12,9 @@ use super::pool::Service;
 use super::regions::{self, Region};
 use super::{Client, cells, proto};
 use crate::edit::{Layout, TableName};
-use crate::hbase::{Page, StoredCell};
+use crate::hbase::{GET_TIMEOUT, Page, StoredCell};
 use crate::trouble::{Result, Trouble};
 
-const GET_TIMEOUT: Duration = Duration::from_secs(5);
 /// A page may have to pass over many deleted rows.
 const SCAN_TIMEOUT: Duration = Duration::from_secs(120);
 pub(super) const PAGE_BYTES: u64 = 2 << 20;

@@ -6,8 +6,8 @@ use hbase_thrift::hbase::{THbaseSyncClient, TRowResult, TScan};
 
 use super::Client;
 use crate::edit::{Layout, TableName};
-use crate::hbase::{Page, StoredCell};
-use crate::trouble::Result;
+use crate::hbase::{GET_TIMEOUT, Page, StoredCell};
+use crate::trouble::{Cause, Result, Trouble};
 
 /// The gateway cannot limit a reply by its size.
 const PAGE_ROWS: usize = 500;
@@ -45,8 +45,9 @@ impl Client {
     ) -> Result<Vec<Vec<StoredCell>>> {
         let (table, columns) = (table.to_string().into_bytes(), column_names(columns));
         let rows = keys.iter().map(|key| key.to_vec()).collect();
-        let found =
-            self.call(move |gateway| gateway.get_rows_with_columns(table, rows, columns, BTreeMap::new())).await?;
+        let call = self.call(move |gateway| gateway.get_rows_with_columns(table, rows, columns, BTreeMap::new()));
+        let timed_out = |_| Trouble::new(Cause::HBaseUnreachable, "the gateway does not answer a read in time");
+        let found = tokio::time::timeout(GET_TIMEOUT, call).await.map_err(timed_out)??;
         // The reply leaves missing rows out.
         let mut found: HashMap<_, _> =
             found.into_iter().map(|row| (row.row.clone().unwrap_or_default(), cells(row))).collect();
