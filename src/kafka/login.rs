@@ -88,6 +88,7 @@ pub(super) fn keytab_trouble() -> Option<Trouble> {
 /// Hands one client the user name and password that their files hold now, for its next connections.
 pub(super) struct Password {
     secrets: Option<[Secret; 2]>,
+    uses_kerberos: bool,
     /// When the files were last read, and what the client has.
     given: Mutex<(Option<Instant>, Option<[String; 2]>)>,
 }
@@ -96,7 +97,7 @@ impl Password {
     pub(super) fn new(config: &KafkaConfig) -> Password {
         let secret = |name| config.properties.get(name).cloned();
         let secrets = secret("sasl.username").zip(secret("sasl.password")).map(Into::into);
-        Password { secrets, given: Mutex::default() }
+        Password { secrets, uses_kerberos: uses_kerberos(config), given: Mutex::default() }
     }
 
     pub(super) fn refresh(&self, client: &Client<impl ClientContext>) {
@@ -114,6 +115,10 @@ impl Password {
 
     /// It changes nothing. Mechanisms that take no password ignore an empty one.
     pub(super) fn give_again(&self, client: &Client<impl ClientContext>) {
+        // The call takes a lock that a Kerberos login holds while it waits for the KDC.
+        if self.uses_kerberos {
+            return;
+        }
         self.refresh(client);
         let [user, password] = self.given.lock().expect("no panics").1.clone().unwrap_or_default();
         native::set_credentials(client, &user, &password);
