@@ -5,6 +5,7 @@ use rdkafka::Message;
 use crate::support::clicks::{Click, Late, Windows, late_records};
 use crate::support::hbase::{self, RPC, THRIFT, Table, assert_table, put, scan};
 use crate::support::kafka::Topic;
+use crate::support::proxy::Proxy;
 use crate::support::records::record;
 use crate::support::sink::{Setup, Sink, entry};
 use crate::support::{eventually, wait_until};
@@ -78,6 +79,29 @@ fn until_end_writes_the_closed_windows_and_the_next_run_goes_on_with_the_open_on
         setup.expect("verify --repair", 0, &["1 different; 1 repaired"]);
         assert_table(&scene.table, &right);
     }
+}
+
+#[test]
+fn until_end_takes_no_partition_for_idle_that_has_records_past_the_goal() {
+    let (mut scene, proxy) = (Scene::new(TUMBLING, 2), Proxy::to(RPC));
+    scene.send(0..1, 2, 0);
+    scene.send(1..60, 1, 0);
+    // It keeps the run going for longer than `idle`, while a slow producer goes on in partition 1.
+    proxy.set_away(true);
+    let setup = Setup::new(&proxy.transport, &scene.entry("idle = '3 s'"));
+    let mut sink = setup.spawn(&["run", "--until-end"]);
+    wait_until("the start", || status_of(&sink).leads);
+    for step in 0..25 {
+        let click = Click::random(&mut scene.random, 5, 1000 + step);
+        scene.topic.send(1, &[click.record()]);
+        scene.sent[1].push(click);
+        std::thread::sleep(std::time::Duration::from_millis(200));
+    }
+    proxy.set_away(false);
+    assert_eq!(sink.wait(), 0);
+    scene.send(60..62, 2, 0);
+    setup.run_to_end();
+    assert_table(&scene.table, &scene.table_at(scene.watermarks().min().unwrap(), &Late::new()));
 }
 
 #[test]

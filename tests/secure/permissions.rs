@@ -5,11 +5,22 @@ use crate::site::{SERVERS, kerberos};
 use crate::support::hbase::{assert_table, create_table, probe, put, table};
 use crate::support::records::delete;
 use crate::support::sink::entry;
-use crate::support::{stack, unique};
+use crate::support::{stack, unique, wait_until};
 
 fn as_writer() -> String {
     format!("{SERVERS}{}", kerberos("writer", ""))
 }
+
+fn allow(operation: &str, resources: &str) {
+    let command = format!(
+        "java kafka -XX:TieredStopAtLevel=1 org.apache.kafka.tools.AclCommand --bootstrap-server 127.0.0.1:19092 \
+         --add --allow-principal User:writer --operation {operation} {resources}"
+    );
+    stack(&command.split_whitespace().collect::<Vec<_>>());
+}
+
+const WINDOWED: &str = "format = 'json'\nrow_key = 'window_end'\ncolumns = { 'd:n' = 'COUNT(*)' }
+    window = { time = 'TO_TIMESTAMP_LTZ(meta.offset, 0)', size = '1 s', lateness = '0 s' }";
 
 #[test]
 fn write_on_the_table_is_enough_and_check_says_what_it_cannot_confirm() {
@@ -65,13 +76,6 @@ fn where_the_settings_are_hidden_a_missing_family_holds_and_unchanged_cells_are_
 #[test]
 fn kafka_names_each_missing_permission_and_the_daemon_goes_on_once_it_is_granted() {
     let job = Job::new();
-    let allow = |operation: &str, resources: &str| {
-        let command = format!(
-            "java kafka -XX:TieredStopAtLevel=1 org.apache.kafka.tools.AclCommand --bootstrap-server 127.0.0.1:19092 \
-             --add --allow-principal User:writer --operation {operation} {resources}"
-        );
-        stack(&command.split_whitespace().collect::<Vec<_>>());
-    };
     let (topic, dead_letters) = (format!("--topic {}", job.topic.name), format!("--topic {}", job.dead_letters.name));
     job.send(1);
     job.send_bad_record();
@@ -122,13 +126,36 @@ fn reading_commands_and_lookups_name_the_permission_that_they_lack() {
 #[test]
 fn the_other_commands_and_windows_log_in_as_the_daemon_does() {
     let (job, totals) = (Job::new(), create_table("d"));
-    let windowed = "format = 'json'\nrow_key = 'window_end'\ncolumns = { 'd:n' = 'COUNT(*)' }
-        window = { time = 'TO_TIMESTAMP_LTZ(meta.offset, 0)', size = '1 s', lateness = '0 s' }";
-    let setup = job.with_entry(&Listener::kerberos("sink"), &as_sink(), &entry(&job.topic.name, &totals, windowed));
+    let setup = job.with_entry(&Listener::kerberos("sink"), &as_sink(), &entry(&job.topic.name, &totals, WINDOWED));
     [1, 2].into_iter().for_each(|id| job.send(id));
     setup.run_to_end();
     assert_table(&totals, &table("1970-01-01T00:00:01 d:n=1"));
     setup.expect("verify", 0, &["3 rows: 0 missing"]);
     setup.expect("dead-letters list", 0, &[]);
     setup.expect(&format!("init --topic {}", job.topic.name), 0, &["debezium"]);
+}
+
+#[test]
+fn a_window_that_may_not_read_its_topic_stays_held_until_it_may() {
+    let (job, totals) = (Job::new(), create_table("d"));
+    let setup =
+        job.with_entry(&Listener::password("PLAIN", "writer"), &as_sink(), &entry(&job.topic.name, &totals, WINDOWED));
+    [1, 2].into_iter().for_each(|id| job.send(id));
+    allow("Read", &format!("--group {} --resource-pattern-type prefixed", setup.group));
+    allow("Describe", &format!("--topic {}", job.topic.name));
+    let sink = setup.start();
+    let is_held = || {
+        sink.status()
+            .windows
+            .iter()
+            .any(|window| window.reason.iter().any(|reason| reason.contains("READ on the topic")))
+    };
+    wait_until("the denial", is_held);
+    for _ in 0..30 {
+        std::thread::sleep(std::time::Duration::from_millis(100));
+        assert!(is_held());
+    }
+    allow("Read", &format!("--topic {}", job.topic.name));
+    sink.wait_until_ready(1);
+    wait_until("the window", || !crate::support::hbase::scan(&totals).is_empty());
 }

@@ -30,6 +30,8 @@ pub(super) struct Lead {
     letters: Arc<DeadLetters>,
     counters: RecordCounters,
     ends: Vec<i64>,
+    /// For `--until-end`. No partition stops before all are there, since it would hold the watermark back or seem idle.
+    goal: Option<Vec<i64>>,
     /// Why a task is retrying.
     retrying: Arc<Mutex<Option<Trouble>>>,
     /// Why it reads no further.
@@ -52,13 +54,21 @@ impl Lead {
     ) -> Result<Lead> {
         let route = &job.reader.plan.route;
         let (state, ceiling) = inherit(job, inspector, topic)?;
-        let stop = |partition| goal.map_or(i64::MAX, |ends: &[i64]| ends.get(partition).copied().unwrap_or(0));
-        let ranges = state.marks.iter().enumerate().map(|(partition, mark)| mark.replay..stop(partition).max(mark.cut));
+        let ranges = state.marks.iter().map(|mark| mark.replay..i64::MAX);
+        let goal = goal.map(|ends| {
+            state
+                .marks
+                .iter()
+                .enumerate()
+                .map(|(partition, mark)| mark.cut.max(*ends.get(partition).unwrap_or(&0)))
+                .collect()
+        });
         let has_letters = route.on_error.topic().is_some()
             || route.mappings[0].window.iter().any(|window| window.late_topic.is_some());
         let mut lead = Lead {
             feed: Feed::open(&job.kafka, &route.topic, ranges, has_letters)?,
             ends: Vec::new(),
+            goal,
             windower: Windower::new(Arc::clone(route), state, ceiling, job.memory()),
             job: Arc::clone(job),
             topic: topic.clone(),
@@ -76,6 +86,10 @@ impl Lead {
     /// Does what can be done now, and then waits for a result, for records, or for `interruption`.
     pub(super) async fn turn(&mut self, interruption: impl Future) {
         self.windower.set_memory(self.job.memory());
+        let is_there = |(partition, &end): (usize, &i64)| self.windower.read_offset(partition) >= end;
+        if let Some(goal) = self.goal.take_if(|goal| goal.iter().enumerate().all(is_there)) {
+            (0..goal.len()).for_each(|partition| self.feed.stop_at(partition, 0));
+        }
         if let Err(trouble) = self.read() {
             self.blocked = Some(trouble);
         }

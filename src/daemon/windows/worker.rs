@@ -20,6 +20,7 @@ use crate::window::MOST_PARTITIONS;
 
 const SURVEY_INTERVAL: Duration = Duration::from_millis(500);
 const STATUS_INTERVAL: Duration = Duration::from_millis(100);
+const DENIAL_LIFETIME: Duration = Duration::from_secs(3);
 const HAND_OVER: Duration = Duration::from_secs(2);
 
 struct Worker {
@@ -40,6 +41,8 @@ struct Worker {
     goal: Option<Vec<i64>>,
     done_elsewhere: bool,
     trouble: Option<Trouble>,
+    /// It stays in force while a new lead finds out whether it has ended.
+    denial: Option<(Trouble, Instant)>,
     throttle: Throttle,
     has_reported_halt: bool,
 }
@@ -60,6 +63,7 @@ pub(super) async fn run(job: Arc<Job>) -> anyhow::Result<()> {
         goal: None,
         done_elsewhere: false,
         trouble: None,
+        denial: None,
         throttle: Throttle::default(),
         has_reported_halt: false,
     };
@@ -242,18 +246,19 @@ impl Worker {
             self.lead.as_ref().and_then(Lead::blocked).filter(|trouble| trouble.cause != Cause::OffsetsLost).cloned()
         {
             self.drop_lead();
+            self.denial = Some((denied.clone(), Instant::now()));
             return Err(denied);
         }
         if self.holds_first && self.lead.is_none() && self.commit_in_flight.is_none() {
             self.lead = Some(Lead::take_over(&self.job, &self.inspector, &topic, self.goal.as_deref())?);
             self.has_reported_halt = false;
-            info!(
-                "topic {name}: this process computes the windows for table {}",
-                self.job.reader.plan.route.targets[0].table
-            );
+            let table = &self.job.reader.plan.route.targets[0].table;
+            if self.denial.is_none() {
+                info!("topic {name}: this process computes the windows for table {table}");
+            }
         }
         match (&mut self.lead, &self.goal) {
-            (Some(lead), goal) => lead.note_ends(goal.clone().unwrap_or(ends)),
+            (Some(lead), _) => lead.note_ends(ends),
             (None, Some(goal)) if self.is_assigned && !self.holds_first => {
                 let state = self
                     .inspector
@@ -283,6 +288,8 @@ impl Worker {
                 time.strftime("%F %T")
             );
         }
+        self.denial.take_if(|(_, seen)| seen.elapsed() > DENIAL_LIFETIME);
+        let denial = self.denial.as_ref().map(|(trouble, _)| trouble.clone());
         let own = self.lead.as_mut().and_then(|lead| lead.describe(&mut status));
         if let Some(halt) = self.lead.as_ref().and_then(Lead::halt) {
             if !std::mem::replace(&mut self.has_reported_halt, true) {
@@ -290,7 +297,7 @@ impl Worker {
                 error!("the windows of topic {} halted: {halt}", status.topic);
             }
             (status.state, status.reason) = (State::Halted, Some(halt));
-        } else if let Some(trouble) = own.or(self.trouble.clone()) {
+        } else if let Some(trouble) = own.or(self.trouble.clone()).or(denial) {
             self.throttle.report(&trouble);
             (status.state, status.reason) = (State::of(&trouble), Some(trouble.message));
         }
