@@ -40,6 +40,25 @@ fn every_mistake_is_reported_with_its_file_line_and_nearest_key() {
 }
 
 #[test]
+fn windows_and_lookups_refuse_what_would_give_wrong_rows() {
+    let window = |keys: &str| format!("row_key = 'window_end'\n{keys}\n[topic.window]\ntime = 'at'\nsize = '1 min'");
+    let lookup = |keys: &str| {
+        format!("{keys}\n[[topic.lookup]]\nas = 'u'\ntable = 'u'\nrow_key = 'id'\ncolumns = {{ 'd:n' = 'INT' }}")
+    };
+    for (keys, expected) in [
+        (window("columns = { 'd:n' = 'COUNT(*)' }"), "format = \"json\""),
+        (window("format = 'json'\ncolumns = { 'd:n' = 'n' }"), "has many values in a window"),
+        (window("format = 'json'\ncolumns = { 'd:n' = 'SUM(DISTINCT n)' }"), "only COUNT takes DISTINCT"),
+        (window("format = 'json'\ncolumns = { 'd:n' = 'COUNT(*)' }") + "\nslide = '1 h'", "from 1 to 10,000 times"),
+        (lookup("columns = { 'd:n' = 'u.d.n' }\nrow_key = ['id', 'u.d.n']"), "lookup"),
+        (lookup("columns = { 'd:n' = 'u.d.n' }") + "\ncache = 'none'\ncache_rows = 5", "applies only with a cache"),
+        ("family = 'd'\nlookup = {}".into(), "[[topic.lookup]]"),
+    ] {
+        assert!(errors(&keys).contains(expected), "{}", errors(&keys));
+    }
+}
+
+#[test]
 fn mistakes_name_their_cause_and_remedy() {
     for (keys, expected) in [
         ("", ":5: `family` or `columns` is missing"),

@@ -36,6 +36,7 @@ fn check_finds_what_would_halt_or_hold_and_changes_nothing() {
     ] {
         assert!(text.contains(finding), "{text}");
     }
+    job.setup.expect("check --json", 1, &[r#"{"level":"error","message":"topic "#]);
     assert_eq!(job.setup.said(&["check", "--offline"]).0, 0);
     assert!(try_probe(&format!("describe {planned}"), |_| {}).is_err() && job.committed() == [-1, -1]);
 }
@@ -69,6 +70,7 @@ fn status_gives_a_halts_offset_reason_and_remedy() {
             && text.contains("Remedy: check that `format`"),
         "{text}"
     );
+    setup.expect("status --json", 0, &[r#""state":"halted","offset":1,"#, r#""records_per_second":"#]);
     sink.stop();
     assert!(setup.said(&["status"]).1.contains("no daemon answers"));
 }

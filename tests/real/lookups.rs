@@ -99,6 +99,20 @@ fn a_row_is_cached_until_the_version_cell_changes_and_a_missing_one_for_less_lon
 }
 
 #[test]
+fn equal_keys_share_a_read_and_the_least_recent_row_leaves_a_full_cache() {
+    let orders = Orders::new();
+    let setup = orders.setup(RPC, "cache_rows = 2\ncache_ttl = '1 h'\ncache_missing_ttl = '1 h'");
+    orders.topic.send(0, &(0..50).map(|id| order(id, "a")).collect::<Vec<_>>());
+    let sink = setup.start();
+    orders.topic.wait_for_commit_of_all(&setup.group);
+    let misses = ["a", "b", "a", "c", "a", "b"].map(|user| {
+        orders.widen(&setup, user);
+        sink.metric("hbase_sink_lookups_total", "miss")
+    });
+    assert_eq!(misses, [1.0, 2.0, 2.0, 3.0, 3.0, 4.0]);
+}
+
+#[test]
 fn a_whole_table_is_loaded_again_after_its_ttl_and_refused_if_it_is_too_big() {
     let orders = Orders::new();
     let setup = orders.setup(RPC, "cache = 'all'\ncache_ttl = '1 s'\ncache_rows = 3");

@@ -2,8 +2,8 @@
 
 use std::os::unix::net::UnixDatagram;
 
-use super::Job;
-use crate::support::hbase::RPC;
+use super::{Job, creates};
+use crate::support::hbase::{RPC, create_table};
 use crate::support::kafka::PATIENCE;
 use crate::support::proxy::Proxy;
 use crate::support::records::{create, delete, record};
@@ -88,4 +88,15 @@ fn json_logs_have_one_object_a_line() {
     assert!(
         lines.iter().any(|line| line["level"] == "ERROR" && line["message"].to_string().contains("halted at offset 0"))
     );
+}
+
+#[test]
+fn metrics_show_each_servers_rows_and_the_hottest_regions_share() {
+    let job = Job { table: create_table("d @35"), ..Job::new(RPC, 1, "") };
+    job.configure(RPC, "");
+    job.topic.send(0, &creates([1, 2, 3, 7]));
+    let sink = job.setup.start();
+    wait_until("the share", || sink.metric("hbase_sink_hottest_region_share", &job.table) == 0.75);
+    let metrics = [("regions", &*job.table), ("server_rows_written_total", "server=\"localhost:1612")];
+    assert_eq!(metrics.map(|(name, labels)| sink.metric(&format!("hbase_sink_{name}"), labels)), [2.0, 4.0]);
 }
