@@ -185,7 +185,8 @@ struct Postgres {
 
 impl Postgres {
     fn start() -> Postgres {
-        let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port().to_string();
+        // Below the ports that Linux hands out, or a connection could take it while `initdb` runs.
+        let port = (15432..15500).find(|&port| TcpListener::bind(("127.0.0.1", port)).is_ok()).unwrap().to_string();
         let database = Postgres { folder: TempDir::new().unwrap(), port };
         // PostgreSQL refuses to run as root.
         if database.folder.path().metadata().unwrap().uid() == 0 {
