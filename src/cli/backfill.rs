@@ -42,7 +42,7 @@ impl Backfill {
         };
         if let Some(entry) = config.entries.iter().find(|entry| config.reads_own_writes(entry)) {
             bail!(
-                "the entry at {} has an index, a window, or a lookup of a table that the sink writes. Those cannot wait for a load. Use `run --until-end`",
+                "the entry at {} has an index, a window, or a lookup of a table that the sink may write. Those cannot wait for a load. Use `run --until-end`",
                 entry.place
             );
         }

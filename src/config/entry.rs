@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, LazyLock};
 
+use itertools::Itertools;
 use regex::Regex;
 use toml::Value;
 
@@ -130,6 +131,13 @@ impl Entry {
     /// The table that the entry sends this topic to, or `None` if it does not read it.
     pub(super) fn table_for(&self, topic: &str) -> Option<Parsed<TableName>> {
         self.expand(&self.table, topic)
+    }
+
+    /// For any topic, including those yet to be created.
+    pub(super) fn may_write(&self, table: &TableName) -> bool {
+        let fixed = GROUP_REFERENCE.split(&self.table).map(regex::escape).join("[^:]*");
+        let names = Regex::new(&format!("^{fixed}$")).expect("it is escaped");
+        names.is_match(&table.to_string()) || names.is_match(&format!("{}:{}", table.namespace, table.name))
     }
 
     /// The side table for this topic, if the entry has one.

@@ -66,7 +66,7 @@ impl Config {
 
     /// Whether the entry needs each flush to be in HBase before the next begins.
     pub fn reads_own_writes(&self, entry: &Entry) -> bool {
-        let is_written = |table: &TableName| self.entries.iter().any(|other| other.table.parse().as_ref() == Ok(table));
+        let is_written = |table: &TableName| self.entries.iter().any(|other| other.may_write(table));
         let mapping = &entry.mapping;
         mapping.old_key == Some(OldKey::Index)
             || mapping.window.is_some()

@@ -151,3 +151,17 @@ fn a_replicated_family_and_a_closed_folder_are_refused_with_nothing_committed() 
     job.assert_ids([1]);
     assert_eq!(local.read_dir().unwrap().count(), 0);
 }
+
+#[test]
+fn a_lookup_of_a_table_that_a_pattern_may_write_is_refused() {
+    let job = Job::new(RPC, 1, "");
+    for (table, is_refused) in [("users_v2", true), ("default:users_v2", true), (&*hbase::create_table("d"), false)] {
+        let entries = format!(
+            "lookup = [{{ as = 'u', table = '{table}', row_key = 'id', columns = {{ 'd:n' = 'INT' }} }}]
+             [[topic]]\npattern = 'no-such-shop[.](.*)'\nformat = 'debezium'\ntable = '${{1}}_v2'\nfamily = 'd'"
+        );
+        let keys = format!("columns = {{ 'd:n' = 'u.d.n' }}\n{entries}");
+        let (status, said) = backfill(&Setup::new(RPC, &entry(&job.topic.name, &job.table, &keys)), &[]);
+        assert_eq!((status != 0, said.contains("cannot wait for a load")), (is_refused, is_refused), "{said}");
+    }
+}
