@@ -60,7 +60,7 @@ impl DeadLetters {
             Action::Retry(common) => {
                 let summary = common.run(true, true)?;
                 let (left, unjudged) = (summary.letters_left, summary.not_judged.values().sum::<u64>());
-                ensure!(unjudged == 0, "{unjudged} row(s) were not judged, and so not written");
+                ensure!(unjudged == 0, "{unjudged} row(s) were not judged, and so not written in full");
                 ensure!(
                     left == 0,
                     "{left} dead letter(s) cannot be applied. `hbase-sink dead-letters list` shows them all"

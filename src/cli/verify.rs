@@ -88,6 +88,11 @@ impl Common {
             false => "in all. `hbase-sink verify --repair` puts them right",
         };
         ensure!(summary.wrong_rows() == 0, "{} wrong row(s) {remedy}", summary.wrong_rows());
+        ensure!(
+            summary.overtaken == 0,
+            "{} source row(s) changed while their index was repaired, and may have left a row behind. Run the command again",
+            summary.overtaken
+        );
         Ok(summary)
     }
 }

@@ -22,17 +22,19 @@ impl RowEdit {
     ///
     /// The index is written even where it seems right: a former owner's write to it may still be on its way.
     pub fn follow(&self, row_keys: &mut Vec<Vec<u8>>, mut emit: impl FnMut(RowEdit)) {
-        let part = |column| Some(RowEdit::from_bytes(self.cells().find(|cell| cell.column == column)?.value?.into()));
-        let upsert = part(UPSERT);
+        let upsert = self.part(UPSERT);
         let old_keys = std::mem::replace(row_keys, upsert.iter().map(|upsert| upsert.key().to_vec()).collect());
-        for old_key in old_keys.iter().filter(|old| !row_keys.contains(old)) {
-            part(LEAVING).into_iter().for_each(|leaving| emit(leaving.with_key(old_key)));
-        }
+        old_keys.iter().filter(|old| !row_keys.contains(old)).filter_map(|old| self.leaving(old)).for_each(&mut emit);
         upsert.filter(|upsert| !upsert.is_empty_patch()).into_iter().for_each(&mut emit);
         emit(self.with_cells(
             Kind::Replace,
             row_keys.iter().map(|key| Cell { column: Column::Field(ROW_KEY), value: Some(key) }),
         ));
+    }
+
+    /// What a move does to the row that it leaves.
+    pub fn leaving(&self, row_key: &[u8]) -> Option<RowEdit> {
+        self.part(LEAVING).map(|edit| edit.with_key(row_key))
     }
 
     /// Notes in a move's index row that this row is about to be written. After a crash, compaction may have removed
@@ -51,6 +53,10 @@ impl RowEdit {
         self.follow(&mut Vec::new(), |edit| edits.push(edit));
         edits.pop();
         edits
+    }
+
+    fn part(&self, column: Column<'_>) -> Option<RowEdit> {
+        Some(RowEdit::from_bytes(self.cells().find(|cell| cell.column == column)?.value?.into()))
     }
 
     fn with_key(&self, key: &[u8]) -> RowEdit {

@@ -8,10 +8,10 @@ use tokio::sync::mpsc;
 
 use super::fold::Folded;
 use super::sorter::Sorter;
-use super::{Doubt, Judge, Unit, Verdict, Verification};
+use super::{Doubt, Fault, Judge, Options, Unit, Verdict, Verification};
 use crate::changelog::Format;
 use crate::clients::patiently;
-use crate::edit::{RowEdit, Target};
+use crate::edit::{Cell, Kind, RowEdit, Target};
 use crate::hbase::{self, Store, StoredCell};
 use crate::mapping::OnDelete;
 use crate::spill::{Merge, Spilled};
@@ -59,7 +59,8 @@ impl Verification<'_> {
     /// Returns the rows that seem wrong, as patches labelled by their fault. The order is 1 if no record names the row.
     pub(super) fn compare(&mut self, folded: &mut Folded) -> anyhow::Result<Sorter> {
         let mut suspects = self.sorter();
-        for unit in self.units_in_use() {
+        // An index may tell of rows that must go.
+        for unit in self.units_in_use().into_iter().sorted_by_key(|&unit| !self.units[unit].is_index) {
             let (table, rows_before) = (self.units[unit].target.table.clone(), self.summary.rows);
             self.compare_unit(unit, folded, &mut suspects).with_context(|| format!("table {table}"))?;
             self.units[unit].rows = self.summary.rows - rows_before;
@@ -69,11 +70,8 @@ impl Verification<'_> {
 
     fn compare_unit(&mut self, index: usize, folded: &mut Folded, suspects: &mut Sorter) -> anyhow::Result<()> {
         let (unit, clients, progress) = (&self.units[index], self.clients, &self.options.progress);
-        let judge = judge_of(
-            unit,
-            self.options.revive_expired,
-            &clients.runtime.block_on(super::repair::describe(clients, &unit.target))?,
-        );
+        let judge =
+            judge_of(unit, self.options, &clients.runtime.block_on(super::repair::describe(clients, &unit.target))?);
         if !judge.looked_up.is_empty() {
             let columns = judge.looked_up.iter().map(|&column| &unit.target.layout.listed[column]).join(", ");
             self.summary
@@ -91,20 +89,28 @@ impl Verification<'_> {
         let (sender, mut pages) = mpsc::channel(4);
         clients.runtime.spawn(read_table(Arc::clone(&clients.store), Arc::clone(&unit.target), keys, sender));
 
+        let mut wrong_index_rows = self.sorter();
         let mut judge_row = |edits: Vec<RowEdit>, stored: Option<&(RowEdit, i64)>| {
             let predates = edits.is_empty() && stored.is_some_and(|stored| stored.1 < unit.oldest_record);
             let stored = stored.map(|stored| &stored.0);
             self.summary.rows += u64::from(stored.is_some() || edits.iter().any(RowEdit::has_cells));
-            match judge.judge(&edits, stored) {
-                Verdict::Right => {}
-                Verdict::Wrong(..) if predates => {
-                    *self.summary.not_judged.entry(Doubt::OlderThanTopic).or_default() += 1
+            let doubt = match judge.judge(&edits, stored) {
+                Verdict::Right => None,
+                Verdict::Wrong { .. } if predates => Some(Doubt::OlderThanTopic),
+                Verdict::Wrong { fault, patch, doubt_of_rest } => {
+                    if let Some(stored) = stored.filter(|_| unit.is_index) {
+                        let is_due =
+                            |cell: &Cell| edits.iter().flat_map(RowEdit::cells).any(|due| due.value == cell.value);
+                        let edit = stored.with_cells(Kind::Replace, stored.cells().filter(|cell| !is_due(cell)));
+                        wrong_index_rows.push(index, Spilled { edit, order: 0, label: 0 })?;
+                    }
+                    suspects
+                        .push(index, Spilled { edit: patch, order: edits.is_empty().into(), label: fault as u32 })?;
+                    doubt_of_rest
                 }
-                Verdict::Wrong(fault, edit) => {
-                    suspects.push(index, Spilled { edit, order: edits.is_empty().into(), label: fault as u32 })?
-                }
-                Verdict::Unsure(doubt) => *self.summary.not_judged.entry(doubt).or_default() += 1,
-            }
+                Verdict::Unsure(doubt) => Some(doubt),
+            };
+            doubt.into_iter().for_each(|doubt| *self.summary.not_judged.entry(doubt).or_default() += 1);
             anyhow::Ok(())
         };
         let mut rows = folded.rows.merge(index)?;
@@ -125,11 +131,11 @@ impl Verification<'_> {
             stored.iter().try_for_each(|stored| judge_row(take_row(&mut rows, stored.0.key())?, Some(stored)))?;
             progress.inc(1);
         }
-        Ok(())
+        self.leave_indexed_rows(index, wrong_index_rows, folded)
     }
 }
 
-fn judge_of<'a>(unit: &'a Unit, revive_expired: bool, table: &hbase::TableInfo) -> Judge<'a> {
+fn judge_of<'a>(unit: &'a Unit, options: &Options, table: &hbase::TableInfo) -> Judge<'a> {
     let mapping = &unit.mapping;
     // Compaction leaves a live row its last record only if each Kafka key is one row, and a delete removes the row.
     let has_key_per_row = matches!(mapping.decoding.format, Format::Debezium | Format::DebeziumFlat | Format::Upsert);
@@ -138,18 +144,31 @@ fn judge_of<'a>(unit: &'a Unit, revive_expired: bool, table: &hbase::TableInfo) 
     let may_have_passed = |ttl_seconds: i32| {
         crate::daemon::now() + CLOCK_SKEW - i64::from(ttl_seconds) * 1000 > unit.oldest_record || ttl_seconds == 0
     };
+    // To apply a letter is to make its lookups now.
+    let is_unjudged = |column| !options.letters_only && !unit.is_index && mapping.uses_lookups(column);
+    let lookups_explain = |&fault: &Fault| match fault {
+        // A record that is left out now removes nothing, so an earlier one would come back.
+        Fault::Different => mapping.decoding.format == Format::Json,
+        Fault::Missing | Fault::Extra => !options.letters_only,
+    };
     Judge {
         layout: &unit.target.layout,
         knows_all_rows: unit.has_whole_history && (survives_compaction || !unit.has_gaps),
         knows_all_cells: unit.has_whole_history && !unit.has_gaps,
-        rows_depend_on_lookups: mapping.rows_depend_on_lookups(),
-        looked_up: mapping.columns.iter().positions(|column| !unit.is_index && mapping.uses_lookups(column)).collect(),
+        lookups_explain: Fault::ALL
+            .into_iter()
+            .filter(|_| mapping.rows_depend_on_lookups())
+            .filter(lookups_explain)
+            .collect(),
+        looked_up: mapping.columns.iter().positions(is_unjudged).collect(),
         families_with_ttl: unit
             .target
             .layout
             .families()
             .into_iter()
-            .filter(|&family| table.families[family].ttl_seconds.is_some_and(may_have_passed) && !revive_expired)
+            .filter(|&family| {
+                table.families[family].ttl_seconds.is_some_and(may_have_passed) && !options.revive_expired
+            })
             .map(Into::into)
             .collect(),
     }

@@ -25,12 +25,14 @@ pub(super) struct Folded {
     /// Rows that cannot be judged, labelled by the reason.
     pub(super) doubts: Sorter,
     /// Under their index's unit.
-    moves: Sorter,
+    pub(super) moves: Sorter,
+    /// The rows that a repair has written to them.
+    pub(super) repaired_indexes: Sorter,
     /// Counts up with everything that is folded.
     pub(super) order: i64,
     /// The units and keys that dead letters touch, and the orders of their moves.
     pub(super) lettered: BTreeSet<(usize, Vec<u8>)>,
-    lettered_moves: HashSet<i64>,
+    pub(super) lettered_moves: HashSet<i64>,
     /// Bad records that are no dead letters, and so may have been applied under another mapping.
     pub(super) unexplained_bad_records: u64,
 }
@@ -87,10 +89,18 @@ struct Findings {
 impl Verification<'_> {
     pub(super) fn fold_history(&mut self) -> anyhow::Result<Folded> {
         loop {
-            let (rows, doubts, moves) = (self.sorter(), self.sorter(), self.sorter());
+            let [rows, doubts, moves, repaired_indexes] = std::array::from_fn(|_| self.sorter());
             let (lettered, lettered_moves) = Default::default();
-            let mut folded =
-                Folded { rows, doubts, moves, order: 0, lettered, lettered_moves, unexplained_bad_records: 0 };
+            let mut folded = Folded {
+                rows,
+                doubts,
+                moves,
+                repaired_indexes,
+                order: 0,
+                lettered,
+                lettered_moves,
+                unexplained_bad_records: 0,
+            };
             (self.summary.records, self.summary.letters_left, self.summary.notes) = (0, 0, Vec::new());
             let truncated: Vec<_> =
                 (0..self.subjects.len()).map(|subject| self.fold_subject(subject, &mut folded)).try_collect()?;
@@ -266,37 +276,6 @@ impl Verification<'_> {
         progress.set_length(ranges.iter().map(|range| (range.end - range.start).max(0) as u64).sum());
         progress.set_message(format!("topic {topic}"));
         Ok(Feed::open(&self.clients.config.kafka, topic, ranges.iter().cloned(), false)?)
-    }
-
-    /// Replays each source row's moves as its index would. Those from `tail_from` on only put their rows in doubt.
-    fn follow_moves(&self, folded: &mut Folded, tail_from: Option<i64>) -> anyhow::Result<()> {
-        for unit in self.units_in_use().into_iter().filter(|&unit| self.units[unit].is_index) {
-            let (mut moves, mut source_key, mut row_keys) = (folded.moves.merge(unit)?, Vec::new(), Vec::new());
-            let (mut first_label, mut is_unordered) = (0, false);
-            while let Some(Spilled { edit, order, label }) = moves.take_if(|_| true)? {
-                if edit.key() != source_key {
-                    (source_key, row_keys, first_label, is_unordered) = (edit.key().to_vec(), Vec::new(), label, false);
-                }
-                is_unordered |= label != first_label;
-                let (subject, mut edits) = (&self.subjects[label as usize >> 16], Vec::new());
-                edit.follow(&mut row_keys, |edit| edits.push((subject.units[edit.target()], edit)));
-                for (unit, edit) in edits {
-                    folded.lettered.extend(folded.lettered_moves.contains(&order).then(|| (unit, edit.key().to_vec())));
-                    let doubt = if tail_from.is_some_and(|first| order >= first) {
-                        Some(Doubt::Changing)
-                    } else {
-                        is_unordered.then_some(Doubt::SeveralPartitions)
-                    };
-                    doubt
-                        .map(|doubt| {
-                            folded.doubts.push(unit, Spilled { edit: edit.clone(), order, label: doubt as u32 })
-                        })
-                        .transpose()?;
-                    tail_from.is_none().then(|| folded.rows.push(unit, Spilled { edit, order, label })).transpose()?;
-                }
-            }
-        }
-        Ok(())
     }
 }
 

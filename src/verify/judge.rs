@@ -61,8 +61,12 @@ impl Doubt {
 
 pub enum Verdict {
     Right,
-    /// With the patch that puts it right.
-    Wrong(Fault, RowEdit),
+    Wrong {
+        fault: Fault,
+        patch: RowEdit,
+        /// Why the patch leaves other cells as they are.
+        doubt_of_rest: Option<Doubt>,
+    },
     Unsure(Doubt),
 }
 
@@ -72,8 +76,9 @@ pub struct Judge<'a> {
     pub knows_all_rows: bool,
     /// Nor should a cell that no record names.
     pub knows_all_cells: bool,
-    pub rows_depend_on_lookups: bool,
-    /// Listed columns whose values come from a lookup.
+    /// What a change of a lookup table can look like.
+    pub lookups_explain: Vec<Fault>,
+    /// Listed columns whose values come from a lookup. They make no row wrong, but follow the others in a patch.
     pub looked_up: Vec<usize>,
     pub families_with_ttl: Vec<String>,
 }
@@ -104,14 +109,14 @@ impl Judge<'_> {
         let should_exist = !is_whole || folded.cells().any(|cell| cell.value.is_some());
         let is_judged =
             |column| !should_exist || !matches!(column, Column::Listed(index) if self.looked_up.contains(&index));
-        let (mut wrong, mut may_have_expired) = (Vec::new(), false);
+        let (mut wrong, mut doubt_of_rest) = (Vec::new(), None);
         for pair in stored.unwrap_or(&nothing).beside(folded) {
             match pair {
-                Left(Cell { column, .. }) | Right(Cell { column, .. }) | Both(Cell { column, .. }, _)
-                    if !is_judged(column) => {}
                 Left(old) => wrong.extend(is_whole.then_some(Cell { value: None, ..old })),
                 Right(Cell { value: None, .. }) => {}
-                Right(new) if self.may_expire(new.column) => may_have_expired = true,
+                Right(new) if self.may_expire(new.column) => {
+                    doubt_of_rest = doubt_of_rest.or(is_judged(new.column).then_some(Doubt::Expired))
+                }
                 Right(new) => wrong.push(new),
                 Both(old, new) => wrong.extend((old.value != new.value).then_some(new)),
             }
@@ -123,18 +128,12 @@ impl Judge<'_> {
         } else {
             Fault::Extra
         };
-        match fault {
-            _ if wrong.is_empty() && may_have_expired => Verdict::Unsure(Doubt::Expired),
-            _ if wrong.is_empty() => Verdict::Right,
-            _ if self.rows_depend_on_lookups && fault != Fault::Different => Verdict::Unsure(Doubt::Lookup),
-            Fault::Missing => Verdict::Wrong(
-                fault,
-                folded.with_cells(
-                    Kind::Patch,
-                    folded.cells().filter(|cell| cell.value.is_some() && !self.may_expire(cell.column)),
-                ),
-            ),
-            _ => Verdict::Wrong(fault, folded.with_cells(Kind::Patch, wrong.into_iter())),
+        if !wrong.iter().any(|cell| is_judged(cell.column)) {
+            doubt_of_rest.map_or(Verdict::Right, Verdict::Unsure)
+        } else if self.lookups_explain.contains(&fault) {
+            Verdict::Unsure(Doubt::Lookup)
+        } else {
+            Verdict::Wrong { fault, patch: folded.with_cells(Kind::Patch, wrong.into_iter()), doubt_of_rest }
         }
     }
 

@@ -7,6 +7,7 @@
 mod bounds;
 mod compare;
 mod fold;
+mod index;
 mod judge;
 mod repair;
 mod sorter;
@@ -25,6 +26,7 @@ use crate::clients::Clients;
 use crate::edit::{RowEdit, Target};
 use crate::mapping::Mapping;
 use crate::reader::Reader;
+use crate::spill::Spilled;
 use crate::window::WindowCheckpoint;
 use bounds::Bounds;
 use fold::Folded;
@@ -68,6 +70,8 @@ pub struct Summary {
     pub notes: Vec<String>,
     /// With `letters_only`: how many letters cannot be applied.
     pub letters_left: u64,
+    /// Source rows that changed while their index was repaired. Each may have left a row behind.
+    pub overtaken: u64,
 }
 
 impl Summary {
@@ -131,7 +135,7 @@ pub fn run(
     let suspects = verification.compare(&mut folded)?;
     let persisting = verification.settle(suspects, &mut folded, false, &mut report)?;
     verification.settle(persisting, &mut folded, true, &mut report)?;
-    Ok(verification.summary)
+    Ok(Summary { overtaken: verification.count_overtaken(&mut folded)?, ..verification.summary })
 }
 
 impl<'a> Verification<'a> {
@@ -192,8 +196,14 @@ impl<'a> Verification<'a> {
         Sorter::new(self.options.spill_folder.clone(), self.clients.config.max_memory / 4)
     }
 
+    /// Indexes come last, so that one is repaired only after the rows that it names.
     fn units_in_use(&self) -> Vec<usize> {
-        self.subjects.iter().flat_map(|subject| subject.units.iter().copied()).sorted().dedup().collect()
+        let units = self.subjects.iter().flat_map(|subject| subject.units.iter().copied());
+        units.sorted_by_key(|&unit| (self.units[unit].is_index, unit)).dedup().collect()
+    }
+
+    fn subject_of(&self, label: u32) -> &Subject {
+        &self.subjects[label as usize >> 16]
     }
 
     /// Reports the suspects that no later record touches, and repairs them. Returns those that still read wrong.
@@ -231,6 +241,9 @@ impl<'a> Verification<'a> {
                 report(Difference { target: &self.units[unit].target, fault, patch: &row.edit, persists })?;
                 if self.options.repair && !persists {
                     self.summary.repaired += 1;
+                    if self.units[unit].is_index {
+                        folded.repaired_indexes.push(unit, Spilled { edit: row.edit.clone(), ..row })?;
+                    }
                     repair.add(row, &mut persisting)?;
                 }
             }

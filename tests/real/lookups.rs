@@ -27,11 +27,16 @@ impl Orders {
 
     /// `more` follows the lookup's keys.
     fn setup(&self, transport: &str, more: &str) -> Setup {
+        Setup::new(transport, &self.entry("", more))
+    }
+
+    fn entry(&self, keys: &str, more: &str) -> String {
         let lookup =
             format!("as = 'u'\ntable = '{}'\nrow_key = 'user'\ncolumns = {{ 'd:name' = 'STRING' }}", self.users);
-        let keys =
-            format!("columns = {{ 'd:user' = 'user', 'd:name' = 'u.d.name' }}\n[[topic.lookup]]\n{lookup}\n{more}");
-        Setup::new(transport, &entry(&self.topic.name, &self.table, &keys))
+        let keys = format!(
+            "{keys}\ncolumns = {{ 'd:user' = 'user', 'd:name' = 'u.d.name' }}\n[[topic.lookup]]\n{lookup}\n{more}"
+        );
+        entry(&self.topic.name, &self.table, &keys)
     }
 
     /// The name that a new order of this user gets.
@@ -177,4 +182,40 @@ fn a_misspelt_table_or_family_is_named_and_never_gives_a_null() {
         assert!(setup.start().wait_for_state(State::Held).contains("lookup table"));
         assert!(scan(&orders.table).is_empty());
     }
+}
+
+#[test]
+fn a_repair_renews_the_looked_up_cells_of_a_wrong_row_alone() {
+    let orders = Orders::new();
+    orders.topic.send(0, &[order(1, "a"), order(2, "a")]);
+    let setup = orders.setup(RPC, "");
+    setup.run_to_end();
+    put(&orders.users, "a", "d:name", "Ann");
+    put(&orders.table, "1", "d:user", "b");
+    setup.expect("verify --repair", 0, &["1 repaired"]);
+    assert_table(&orders.table, &table("1 d:user=a d:name=Ann; 2 d:user=a d:name=Ada"));
+}
+
+#[test]
+fn a_repair_brings_back_no_earlier_record_when_an_inner_join_has_lost_the_latest() {
+    let orders = Orders::new();
+    orders.topic.send(0, &[plain(1, r#""user":"a""#), plain(1, r#""user":"b""#)]);
+    let setup = Setup::new(RPC, &orders.entry("format = 'json'\nrow_key = 'id'", "on_missing = 'skip'"));
+    setup.run_to_end();
+    probe(&format!("delete {} {}", orders.users, hex::encode("b")));
+    setup.expect("verify --repair", 0, &["0 repaired", "by a lookup"]);
+    assert_table(&orders.table, &table("1 d:user=b d:name=Bo"));
+}
+
+#[test]
+fn a_retry_makes_its_lookups_anew() {
+    let (orders, dead) = (Orders::new(), Topic::new(1));
+    let keys = format!("on_error = 'dead_letter'\ndead_letter_topic = '{}'", dead.name);
+    let setup = Setup::new(&format!("{RPC}\nmax_cell_size = '1 KiB'"), &orders.entry(&keys, "on_missing = 'skip'"));
+    put(&orders.users, "b", "d:name", &"o".repeat(2000));
+    orders.topic.send(0, &[order(1, "a"), order(1, "b"), order(2, "b")]);
+    setup.run_to_end();
+    put(&orders.users, "b", "d:name", "Bo");
+    setup.expect("dead-letters retry", 0, &["2 repaired"]);
+    assert_table(&orders.table, &table("1 d:user=b d:name=Bo; 2 d:user=b d:name=Bo"));
 }

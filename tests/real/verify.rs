@@ -1,5 +1,7 @@
 //! `verify`, its repair, and `dead-letters retry`.
 
+use std::io::{BufRead, BufReader};
+use std::process::Stdio;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use rdkafka::producer::BaseRecord;
@@ -7,8 +9,18 @@ use rdkafka::producer::BaseRecord;
 use super::{Job, creates};
 use crate::support::hbase::{self, RPC, TRANSPORTS, assert_table, probe, put, scan};
 use crate::support::kafka::Topic;
-use crate::support::records::{create, delete, plain, record, tombstone, update};
+use crate::support::records::{Input, create, delete, plain, record, tombstone, update};
 use crate::support::sink::entry;
+
+const INDEXED: &str = "format = 'upsert'\nrow_key = ['user', 'id']\nold_key = 'index'\ncreate = {}";
+
+fn placed(id: i64, user: &str) -> Input {
+    plain(id, &format!(r#""user":"{user}""#))
+}
+
+fn letters_to(topic: &Topic) -> String {
+    format!("on_error = 'dead_letter'\ndead_letter_topic = '{}'", topic.name)
+}
 
 fn remove(table: &str, row: &str) {
     probe(&format!("delete {table} {}", hex::encode(row)));
@@ -143,7 +155,7 @@ fn a_missing_row_is_revived_only_where_no_record_is_as_old_as_the_ttl() {
     job.assert_ids([0]);
     // As after a patch, which outlives the row's other cells.
     put(&job.table, "1", "d:later", "x");
-    job.setup.expect("verify --repair", 0, &["1 different"]);
+    job.setup.expect("verify --repair", 0, &["1 different", "not judged: 1 row(s) that differ lack cells"]);
     job.assert_ids([0]);
     job.setup.expect("verify --repair --revive-expired", 0, &["1 repaired"]);
     job.assert_ids(0..2);
@@ -167,8 +179,7 @@ fn after_the_steps_for_a_truncate_the_earlier_rows_are_not_missed() {
 
 #[test]
 fn a_lost_index_row_is_restored_so_that_its_row_can_move_again() {
-    let job = Job::new(RPC, 1, "format = 'upsert'\nrow_key = ['user', 'id']\nold_key = 'index'\ncreate = {}");
-    let placed = |id, user: &str| plain(id, &format!(r#""user":"{user}""#));
+    let job = Job::new(RPC, 1, INDEXED);
     job.topic.send(0, &[placed(1, "a"), placed(2, "a"), placed(1, "b"), tombstone(2)]);
     job.setup.run_to_end();
     job.setup.expect("get id=1", 0, &["row b|1"]);
@@ -184,8 +195,7 @@ fn a_lost_index_row_is_restored_so_that_its_row_can_move_again() {
 #[test]
 fn a_retry_applies_the_letters_that_no_later_record_has_overtaken() {
     let dead = Topic::new(1);
-    let keys =
-        |of_type: &str| format!("on_error = 'dead_letter'\ndead_letter_topic = '{}'\ntypes.n = '{of_type}'", dead.name);
+    let keys = |of_type: &str| format!("{}\ntypes.n = '{of_type}'", letters_to(&dead));
     let job = Job::new(RPC, 1, &keys("TINYINT"));
     let numbered = |(id, n): (i64, i64)| update(id, &format!(r#""n":{n}"#));
     job.topic.send(0, &[(1, 1), (1, 1000), (2, 2000), (2, 2), (3, 3)].map(numbered));
@@ -200,4 +210,36 @@ fn a_retry_applies_the_letters_that_no_later_record_has_overtaken() {
     job.setup.expect("dead-letters retry", 0, &["1 repaired"]);
     job.setup.expect("dead-letters retry", 0, &["0 repaired"]);
     job.assert_rows("1 d:id=1 d:n=1000; 2 d:id=2 d:n=2; 3 d:id=3 d:n=untouched");
+}
+
+#[test]
+fn a_retry_moves_a_row_whose_old_key_only_the_index_still_knows() {
+    let dead = Topic::new(1);
+    let keys = |of_type: &str| format!("{INDEXED}\n{}\ntypes.user = '{of_type}'", letters_to(&dead));
+    let job = Job::new(RPC, 1, &keys("INT"));
+    job.topic.send(0, &[placed(1, "7"), placed(2, "7"), placed(1, "b")]);
+    job.setup.run_to_end();
+    job.topic.drop_records_before(0, 2);
+    job.configure(RPC, &keys("STRING"));
+    job.setup.expect("dead-letters retry", 0, &["row 7|1: extra", "row b|1: missing", "3 repaired"]);
+    job.assert_rows("7|2 d:id=2 d:user=7; b|1 d:id=1 d:user=b");
+}
+
+#[test]
+fn a_repair_of_an_index_that_the_daemon_overtakes_asks_for_another() {
+    let job = Job::new(RPC, 1, &format!("{INDEXED}\nwhere = 'id < 0'"));
+    job.topic.send(0, &(0..5000).map(|id| placed(id, "a")).collect::<Vec<_>>());
+    job.setup.run_to_end();
+    job.configure(RPC, INDEXED);
+    let mut command = job.setup.command(&["verify", "--repair"]);
+    let mut repair = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    // The full pipe holds the repair after it has read the topic, and before it writes the index.
+    let mut lines = BufReader::new(repair.stdout.take().unwrap()).lines();
+    assert!(lines.next().unwrap().unwrap().contains("missing"));
+    job.topic.send(0, &[placed(1, "b")]);
+    job.setup.run_to_end();
+    lines.for_each(drop);
+    let said = String::from_utf8(repair.wait_with_output().unwrap().stderr).unwrap();
+    assert!(said.contains("1 source row(s) changed while their index was repaired"), "{said}");
+    job.setup.expect("verify --repair", 0, &["row a|1: extra", "; 1 repaired"]);
 }

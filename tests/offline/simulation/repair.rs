@@ -48,7 +48,7 @@ pub fn patches(
         layout: &target.layout,
         knows_all_rows: true,
         knows_all_cells: true,
-        rows_depend_on_lookups: false,
+        lookups_explain: Vec::new(),
         looked_up: Vec::new(),
         families_with_ttl: Vec::new(),
     };
@@ -56,7 +56,7 @@ pub fn patches(
     let patch = |key: &Vec<u8>| match judge
         .judge(folded.get(key).cloned().as_slice(), stored_row(&target.layout, &hbase.get("t", key)).as_ref())
     {
-        Verdict::Wrong(_, patch) => {
+        Verdict::Wrong { patch, .. } => {
             Some(RowWrite::of(&Batch { target: Arc::clone(target), stamp, rows: Vec::new() }, &patch))
         }
         _ => None,
