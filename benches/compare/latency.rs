@@ -15,9 +15,9 @@ use crate::support::hbase::{RPC, probe, raw_cells};
 use crate::support::kafka::Topic;
 use crate::support::process::cpu_seconds;
 use crate::support::sink::Setup;
-use crate::support::{stack, unique};
+use crate::support::unique;
 use crate::traffic::{Shape, Traffic, id};
-use crate::writers::new_table;
+use crate::writers::{hbase_pid, new_table};
 
 pub struct Scene {
     stem: String,
@@ -111,7 +111,7 @@ pub fn steady_idle_and_start() {
     }
     println!("start to first write: {:.2} s", started.elapsed().as_secs_f64());
 
-    let pids = [sink.child.id(), stack(&["pid", "master"]).parse().unwrap()];
+    let pids = [sink.child.id(), hbase_pid()];
     let with_cpu = |work: &mut dyn FnMut() -> String| {
         let (started, before) = (Instant::now(), pids.map(cpu_seconds));
         let result = work();

@@ -39,12 +39,6 @@ struct Options {
     bench: bool,
 }
 
-fn report(name: &str, traffic: &Traffic, run: &Measured) {
-    let events = traffic.events as f64;
-    let (rate, cpu) = (events / run.seconds, run.cpu_seconds / events * 1e6);
-    println!("{name:<34}{rate:>9.0} events/s {:>6.1} s {cpu:>7.2} µs CPU/event {:>5} MiB", run.seconds, run.memory_mib);
-}
-
 /// Returns the fastest run, and the least CPU of any run.
 fn best_of_flink(workload: &Workload, choices: &str, stem: &str, digest: &str) -> (Measured, f64) {
     let parse = |text: &str| {
@@ -65,7 +59,7 @@ fn best_of_flink(workload: &Workload, choices: &str, stem: &str, digest: &str) -
         // At its input's end, Flink also closes the windows that the model leaves open.
         let digest = Some(digest).filter(|_| index == 0 && *layout != layouts::Layout::Windowed);
         let run = run_flink(&mut flink, job, digest);
-        report(&format!("  Flink, {choice}"), traffic, &run);
+        run.report(&format!("  Flink, {choice}"), traffic.events);
         if digest.is_some() && !run.table_is_right {
             println!("  Flink's table differs from the log");
         }
@@ -109,7 +103,7 @@ fn main() {
         if workload.name.is_empty() {
             continue;
         }
-        report(workload.name, traffic, &ours);
+        ours.report(workload.name, traffic.events);
         if let Some(own) = workload.flink.filter(|_| !options.alone) {
             let choices = options.flink.as_deref().unwrap_or(own);
             let (fastest, least_cpu) = *flink_results

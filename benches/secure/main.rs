@@ -60,10 +60,6 @@ fn main() {
     for way in &ways {
         // The first run meets a server that has not yet compiled its code for this way.
         let [_, run] = [measure(way), measure(way)];
-        let (rate, cpu) = (events as f64 / run.seconds, run.cpu_seconds / events as f64 * 1e6);
-        println!(
-            "{:<16}{rate:>9.0} events/s {:>6.1} s {cpu:>7.2} µs CPU/event {:>5} MiB",
-            way.0, run.seconds, run.memory_mib
-        );
+        run.report(way.0, events);
     }
 }
