@@ -8,6 +8,9 @@ use hashbrown::hash_table::Entry;
 
 use crate::edit::{Kind, RowEdit};
 
+/// While its flush is prepared, a move stands beside its rows, its index row and note, and what the index held.
+const MOVE_GROWTH: usize = 3;
+
 #[derive(Default)]
 pub struct Buffer {
     rows: HashTable<RowEdit>,
@@ -20,7 +23,7 @@ pub struct Buffer {
 impl Buffer {
     pub fn merge(&mut self, edit: RowEdit) {
         if edit.kind() == Kind::Move {
-            self.bytes += edit.size();
+            self.bytes += edit.size() * MOVE_GROWTH;
             return self.moves.push(edit);
         }
         let hash = |edit: &RowEdit| self.hasher.hash_one(edit.identity());
