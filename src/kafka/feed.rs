@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use tokio::sync::Notify;
 
-use super::{Member, Notice, PartitionId, out_of_range};
+use super::{Member, Notice, PartitionId, out_of_range, settings};
 use crate::config::KafkaConfig;
 use crate::partition::Chunk;
 use crate::trouble::{Result, Trouble};
@@ -46,7 +46,6 @@ impl Feed {
     ) -> Result<Feed> {
         let (wake, topic) = (Arc::new(Notify::new()), Arc::<str>::from(topic));
         let waker = Arc::clone(&wake);
-        let member = Member::new(config, PREFETCH_BYTES, move || waker.notify_one())?;
         let cursor = |(number, range): (i32, std::ops::Range<i64>)| Cursor {
             id: PartitionId { topic: Arc::clone(&topic), number },
             next: range.start,
@@ -54,6 +53,8 @@ impl Feed {
             paused: false,
         };
         let cursors: Vec<_> = (0..).zip(ranges).map(cursor).collect();
+        let settings = settings::even_consumer(config, PREFETCH_BYTES, cursors.len());
+        let member = Member::with_settings(config, settings, move || waker.notify_one())?;
         member.read_from(
             cursors.iter().filter(|cursor| cursor.next < cursor.stop).map(|cursor| (&cursor.id, cursor.next)),
         )?;

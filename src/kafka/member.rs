@@ -56,9 +56,16 @@ impl Member {
         prefetch_bytes: usize,
         wake: impl Fn() + Send + Sync + 'static,
     ) -> Result<Member, Trouble> {
+        Member::with_settings(config, settings::consumer(config, prefetch_bytes), wake)
+    }
+
+    pub(super) fn with_settings(
+        config: &KafkaConfig,
+        mut settings: rdkafka::ClientConfig,
+        wake: impl Fn() + Send + Sync + 'static,
+    ) -> Result<Member, Trouble> {
         let (password, tls_files) = (Password::new(config), TlsFiles::new(config));
-        let mut consumer: BaseConsumer =
-            settings::consumer(config, prefetch_bytes).set("group.id", &config.group).create()?;
+        let mut consumer: BaseConsumer = settings.set("group.id", &config.group).create()?;
         consumer.set_nonempty_callback(wake);
         let consumer = Arc::new(consumer);
         Ok(Member {

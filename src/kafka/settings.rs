@@ -118,6 +118,16 @@ pub(super) fn consumer(config: &KafkaConfig, prefetch_bytes: usize) -> ClientCon
     client
 }
 
+/// Shares each fetch among the partitions. The first would otherwise fill it, and keep all its windows open.
+pub(super) fn even_consumer(config: &KafkaConfig, prefetch_bytes: usize, partitions: usize) -> ClientConfig {
+    let mut client = consumer(config, prefetch_bytes);
+    if !config.properties.keys().any(|name| name.contains("fetch") && name.ends_with("bytes")) {
+        // A share must still hold a usual batch.
+        client.set("max.partition.fetch.bytes", ((1 << 20) / partitions.clamp(1, 4)).to_string());
+    }
+    client
+}
+
 pub(super) fn producer(config: &KafkaConfig) -> ClientConfig {
     let defaults = [
         ("message.max.bytes", "1000000000"),
