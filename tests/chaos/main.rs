@@ -14,7 +14,7 @@ use fastrand::Rng;
 
 use faults::{ServerFault, SinkFault, freeze, insist};
 use load::Load;
-use support::hbase::{self, RPC, TRANSPORTS, assert_table, table};
+use support::hbase::{self, RPC, THRIFT, TRANSPORTS, assert_table, table};
 use support::kafka::Topic;
 use support::proxy::Proxy;
 use support::records::create;
@@ -34,8 +34,8 @@ fn setting(name: &str) -> Option<u64> {
 }
 
 /// Each server fault once, while the daemons suffer their own. Returns the number of faults.
-fn round(transport: &str, random: &mut Rng) -> u64 {
-    let (topic, name, proxy) = (Topic::new(6), hbase::create_table(FAMILY), Proxy::to(transport));
+fn round(random: &mut Rng) -> u64 {
+    let (topic, name) = (Topic::new(6), hbase::create_table(FAMILY));
     let cells =
         ["family = 'd'", "columns = { 'd:id' = 'id', 'd:a' = 'a', 'd:b' = 'b', 'd:c' = 'c' }"][random.usize(..2)];
     let [(moves, moved), (clicks, totals)] = [(); 2].map(|()| (Topic::new(3), hbase::create_table(FAMILY)));
@@ -48,7 +48,14 @@ fn round(transport: &str, random: &mut Rng) -> u64 {
         entry(&moves.name, &moved, &indexed),
         entry(&clicks.name, &totals, &load::WINDOWS.entry("idle = '1 h'")),
     ];
-    let setup = Setup::new(&proxy.transport, &entries.concat());
+    // Partitions then also pass from one transport to the other.
+    let proxies = [RPC, THRIFT, TRANSPORTS[random.usize(..2)]].map(Proxy::to);
+    let setup = Setup::new(RPC, &entries.concat());
+    let members = proxies.each_ref().map(|proxy| {
+        let member = Setup { group: setup.group.clone(), ..Setup::new(RPC, "") };
+        member.write(&proxy.transport, &entries.concat());
+        member
+    });
     let loads = [
         (&name, Load::start(&topic, random.u64(..), load::changes)),
         (&moved, Load::start(&moves, random.u64(..), load::moves)),
@@ -56,13 +63,13 @@ fn round(transport: &str, random: &mut Rng) -> u64 {
     ];
 
     // This comes first, since the replay would repair whatever an earlier fault had broken.
-    let mut sinks = [(); 3].map(|()| setup.start());
+    let mut sinks = members.each_ref().map(Setup::start);
     wait_until("the first commits", || topic.committed(&setup.group).iter().all(|&offset| offset > 0));
     insist(&format!("drop {name}"));
     insist(&format!("create {name} {FAMILY} @33 @36"));
     sinks.iter_mut().for_each(|sink| sink.stop());
     (0..topic.partitions).for_each(|partition| topic.commit(&setup.group, partition, 0, ""));
-    sinks = [(); 3].map(|()| setup.start());
+    sinks = members.each_ref().map(Setup::start);
     // Until then a process has no signal handler.
     sinks.iter().for_each(|sink| drop(sink.address()));
 
@@ -76,7 +83,8 @@ fn round(transport: &str, random: &mut Rng) -> u64 {
             if servers.is_finished() && done >= sink_faults.len() {
                 break;
             }
-            fault.inflict(&mut sinks[random.usize(..3)], &setup, &proxy, random);
+            let victim = random.usize(..3);
+            fault.inflict(&mut sinks[victim], &members[victim], &proxies[victim], random);
             faults += 1;
         }
     });
@@ -89,7 +97,7 @@ fn round(transport: &str, random: &mut Rng) -> u64 {
     sinks.iter_mut().for_each(|sink| sink.stop());
     for (table, (expected, records)) in &results {
         assert_table(table, expected);
-        println!("{transport}: {records} records, {} rows right after {faults} faults", expected.len());
+        println!("{records} records, {} rows right after {faults} faults", expected.len());
         insist(&format!("drop {table}"));
     }
     insist(&format!("drop {index}"));
@@ -104,7 +112,7 @@ fn the_table_equals_the_log_after_any_faults() {
     println!("CHAOS_SEED={seed}");
     let (mut random, mut faults) = (Rng::with_seed(seed), 0);
     while faults < setting("CHAOS_FAULTS").unwrap_or(1) {
-        faults += TRANSPORTS.iter().map(|transport| round(transport, &mut random)).sum::<u64>();
+        faults += round(&mut random);
     }
     println!("{faults} faults in all");
 }

@@ -186,7 +186,7 @@ struct Postgres {
 impl Postgres {
     fn start() -> Postgres {
         // Below the ports that Linux hands out, or a connection could take it while `initdb` runs.
-        let port = (15432..15500).find(|&port| TcpListener::bind(("127.0.0.1", port)).is_ok()).unwrap().to_string();
+        let port = (25432..25500).find(|&port| TcpListener::bind(("127.0.0.1", port)).is_ok()).unwrap().to_string();
         let database = Postgres { folder: TempDir::new().unwrap(), port };
         // PostgreSQL refuses to run as root.
         if database.folder.path().metadata().unwrap().uid() == 0 {
