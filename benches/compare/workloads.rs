@@ -36,7 +36,8 @@ pub fn all(events: usize) -> Vec<Workload> {
         name,
         traffic: Traffic { events: if cached { events } else { events / 4 }, ..traffic },
         layout: Layout::Widened { cached },
-        flink: Some(if cached { "2:1000,2:500000,2:100000:1000" } else { "4:100000,2:100000:100,2:100000:1000" }),
+        // With 1,000 lookups in flight it is no faster, and at times its job fails.
+        flink: Some(if cached { "2:1000,2:500000,2:100000:100" } else { "4:100000,2:100000:100" }),
         ..headline
     };
     vec![
