@@ -192,7 +192,8 @@ impl Postgres {
         if database.folder.path().metadata().unwrap().uid() == 0 {
             std::os::unix::fs::chown(&database.folder, Some(NOBODY), Some(NOBODY)).unwrap();
         }
-        let settings = "-h 127.0.0.1 -k '' -c wal_level=logical -c fsync=off -c timezone=Asia/Shanghai";
+        // It inherits the pipes of the other tests' Kafka clients, and counts them among its files.
+        let settings = "-h 127.0.0.1 -k '' -c wal_level=logical -c fsync=off -c timezone=Asia/Shanghai -c max_files_per_process=8000";
         succeed(
             database
                 .program("initdb")
@@ -222,6 +223,9 @@ impl Postgres {
 
 impl Drop for Postgres {
     fn drop(&mut self) {
+        if std::thread::panicking() {
+            println!("{}", std::fs::read_to_string(self.folder.path().join("log")).unwrap_or_default());
+        }
         let _ = self.program("pg_ctl").args(["stop", "-m", "immediate"]).output();
     }
 }
